@@ -1,5 +1,7 @@
 #include "audit/audit.hpp"
 
+#include <fcntl.h>
+
 #include <algorithm>
 
 #include "audit/combine.hpp"
@@ -7,6 +9,7 @@
 #include "audit/linkage.hpp"
 #include "audit/python_base.hpp"
 #include "audit/wheel.hpp"
+#include "support/parallel.hpp"
 
 namespace tfhpc {
 namespace {
@@ -16,7 +19,8 @@ std::vector<fs::path> files_in(const fs::path& root) {
     for (auto entry = fs::recursive_directory_iterator(root); entry != end(entry); ++entry) {
         // A compiler's sysroot is linked against, never loaded.
         if (entry->path().filename() == "sysroot") entry.disable_recursion_pending();
-        if (may_be_code(entry->path()) && entry->is_regular_file()) paths.push_back(entry->path());
+        if (may_be_code(entry->path().native()) && entry->is_regular_file())
+            paths.push_back(entry->path());
     }
     std::sort(paths.begin(), paths.end());
     return paths;
@@ -88,6 +92,23 @@ public:
         for (const auto& path : files_in(root)) add(path, path.lexically_relative(top));
     }
 
+    /// Decodes each file as soon as it is inflated. The loader's search needs a tree, so `top`
+    /// gets an empty file in the place of each.
+    void add_wheel(const WheelArchive& archive, const fs::path& top) {
+        std::mutex mutex;
+        for_each_elf_file(archive, [&](const fs::path& name, const Unpacked& file) {
+            auto image = read_elf(file.bytes, file.size, name);
+            if (!image) return;
+            auto isa = image->arch == "x86_64" ? find_x86_needs(*image) : IsaFindings{};
+            const auto path = top / name;
+            const std::lock_guard lock(mutex);
+            make_directories(path.parent_path());
+            if (!Descriptor(::creat(path.c_str(), 0600))) throw_system_error("write", path);
+            decoded_.emplace(linker_.adopt(path, name, std::move(*image)), std::move(isa));
+        });
+        add_tree(top, top);
+    }
+
     void add_python() {
         if (python_ != nullptr && !python_->is_system) given_.push_back(python_);
     }
@@ -106,8 +127,8 @@ public:
                 if (!other->is_system && !contains(used, other)) used.push_back(other);
             }
         }
-        std::vector<FileFindings> findings;
-        for (auto* const file : used) findings.push_back(examine(*file));
+        std::vector<FileFindings> findings(used.size());
+        for_each_in_parallel(used.size(), [&](std::size_t i) { findings[i] = examine(*used[i]); });
         auto audit = combine(std::move(findings));
         for (auto* const file : given_) add_faults(*file, audit);
         return audit;
@@ -143,7 +164,9 @@ private:
         if (image.sections.empty())
             needs.doubts.push_back(file.name.string() + " has no section headers");
         if (image.arch == "x86_64") {
-            findings.isa = find_x86_needs(*read_elf(file.path, file.name, Reading::code));
+            findings.isa = decoded_.contains(&file)
+                               ? decoded_.at(&file)
+                               : find_x86_needs(*read_elf(file.path, file.name, Reading::code));
         } else {
             needs.doubts.push_back(file.name.string() + " is " + image.arch +
                                    " code, whose instructions are not read");
@@ -176,6 +199,7 @@ private:
     Linker linker_;
     LinkedFile* python_ = nullptr;
     std::vector<LinkedFile*> given_;
+    std::map<const LinkedFile*, IsaFindings> decoded_;
     bool is_outright_ = false;
 };
 
@@ -186,11 +210,11 @@ void set_python(Requirements& needs) {
 }
 
 Audit audit_wheel(const fs::path& path, const AuditSetting& setting) {
-    const auto wheel = read_wheel(path);
-    const TemporaryDirectory unpacked;
-    install_wheel(path, unpacked.path(), Members::code);
+    const WheelArchive archive(path);
+    const auto wheel = read_wheel(archive);
+    const TemporaryDirectory top;
     Auditor auditor(setting);
-    auditor.add_tree(unpacked.path(), unpacked.path());
+    auditor.add_wheel(archive, top.path());
     auto audit = auditor.finish();
     audit.needs.python = wheel.python_tag;
     if (const auto tag = split(wheel.tags[0], '-'); tag.size() == 3 && tag[1] != "none")

@@ -27,6 +27,16 @@ Address through_pointer(const ElfImage& image, Address address) {
 }  // namespace
 
 std::optional<std::size_t> CallGraph::find(Address address) const {
+    constexpr Address golden_ratio = 0x9E3779B97F4A7C15;
+    auto& [asked, answer] = recent_[(address * golden_ratio >> 32U) & (recent_.size() - 1)];
+    if (asked != address) {
+        asked = address;
+        answer = search(address);
+    }
+    return answer;
+}
+
+std::optional<std::size_t> CallGraph::search(Address address) const {
     const auto* section = image_.section_at(address);
     if (section != nullptr && section->name.starts_with(".plt")) {
         address = slot_of_stub(image_, address).value_or(0);
@@ -58,13 +68,16 @@ bool CallGraph::asks_outside(Address call) const {
            contains(image_.asking_slots, slot_of_stub(image_, call).value_or(0));
 }
 
-bool CallGraph::holds_answer(Address address) const {
+bool CallGraph::is_answer(Address address) const {
     // Code may read a field of what was stored, as of __cpu_model, and not its start.
     constexpr Address answer_size = 16;
-    if (contains(image_.asking_slots, address)) return true;
-    address = through_pointer(image_, address);
     const auto after = answers_.upper_bound(address);
     return after != answers_.begin() && address - *std::prev(after) < answer_size;
+}
+
+bool CallGraph::holds_answer(Address address) const {
+    return answer_slots_.contains(address) ||
+           (is_answer(address) && through_pointer(image_, address) == address);
 }
 
 /// A function is called by its start or through the PLT, so those addresses are all that count.
@@ -104,11 +117,16 @@ void CallGraph::find_gates() {
                 answers_.insert(address);
         }
     }
-    const auto is_answer = [&](Address reference) { return holds_answer(reference); };
+    answer_slots_.insert(image_.asking_slots.begin(), image_.asking_slots.end());
+    for (const auto& [slot, target] : image_.pointers) {
+        if (is_answer(target) && through_pointer(image_, slot) == target)
+            answer_slots_.insert(slot);
+    }
+    const auto reads_answer = [&](Address reference) { return holds_answer(reference); };
     for (std::size_t i = 0;
          i < functions_.size() && !(answers_.empty() && image_.asking_slots.empty()); ++i) {
         const auto& references = functions_[i].references;
-        const auto* section = std::any_of(references.begin(), references.end(), is_answer)
+        const auto* section = std::any_of(references.begin(), references.end(), reads_answer)
                                   ? image_.section_at(functions_[i].start)
                                   : nullptr;
         if (section != nullptr && !section->name.starts_with(".plt")) gates_[i] = true;

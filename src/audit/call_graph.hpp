@@ -1,5 +1,6 @@
 #pragma once
 
+#include <bit>
 #include <optional>
 #include <set>
 #include <vector>
@@ -14,7 +15,10 @@ public:
     using Marks = std::vector<bool>;  ///< one for each function
     enum class Edges { calls, calls_and_addresses };
 
-    explicit CallGraph(const ElfImage& image) : image_(image), functions_(decode_functions(image)) {
+    explicit CallGraph(const ElfImage& image)
+        : image_(image),
+          functions_(decode_functions(image)),
+          recent_(std::bit_ceil(functions_.size() / 4 + 1), {0, search(0)}) {
         find_gates();
     }
 
@@ -40,12 +44,17 @@ public:
 
 private:
     [[nodiscard]] std::set<Address> asking_addresses() const;
+    [[nodiscard]] std::optional<std::size_t> search(Address address) const;
+    [[nodiscard]] bool is_answer(Address address) const;
     void find_gates();
 
     const ElfImage& image_;
     std::vector<Function> functions_;
+    /// What `find` has said lately: most calls go to few functions.
+    mutable std::vector<std::pair<Address, std::optional<std::size_t>>> recent_;
     Marks gates_;
     std::set<Address> answers_;
+    std::set<Address> answer_slots_;  ///< pointers to those, or to another file's
 };
 
 }  // namespace tfhpc

@@ -5,6 +5,7 @@
 #include <gelf.h>
 
 #include <algorithm>
+#include <cstring>
 
 #include "support/error.hpp"
 #include "support/quote.hpp"
@@ -55,7 +56,10 @@ public:
             if (header.sh_type == SHT_GNU_verneed) read_needed_versions(section, header);
         }
         if (symbols != nullptr) read_symbols(symbols, versions);
-        std::sort(image_.pointers.begin(), image_.pointers.end());
+        auto& pointers = image_.pointers;
+        const auto unsorted = std::is_sorted_until(pointers.begin(), pointers.end());
+        std::stable_sort(unsorted, pointers.end());
+        std::inplace_merge(pointers.begin(), unsorted, pointers.end());
         for (const char* name : {".init_array", ".ctors"}) {
             if (const auto* table = image_.section_named(name)) read_constructors(*table);
         }
@@ -103,24 +107,30 @@ private:
     void read_symbols(Elf_Scn* section, Elf_Data* versions) {
         constexpr GElf_Versym hidden = 0x8000;
         Elf_Data* data = data_of(section);
-        const auto names = header_of(section).sh_link;
+        // Large libraries have megabytes of names, so those that they define are not read here.
+        const Elf_Data* names = data_of(elf_getscn(elf_, header_of(section).sh_link));
+        const auto* const text = static_cast<const char*>(names->d_buf);
+        if (text == nullptr || names->d_size == 0 || text[names->d_size - 1] != '\0') malformed();
         GElf_Sym symbol;
+        image_.defined.push_back(nullptr);
         for (int i = 1; gelf_getsym(data, i, &symbol) != nullptr; ++i) {
-            const auto name = string_at(names, symbol.st_name);
+            const char* const name = text + offset_in(names, symbol.st_name);
             GElf_Versym version = VER_NDX_GLOBAL;
             if (versions != nullptr) gelf_getversym(versions, i, &version);
+            // libgcc_s has a __cpu_model, of a hidden version that no new reference binds to.
+            image_.defined.push_back(
+                symbol.st_shndx != SHN_UNDEF && (version & hidden) == 0 ? name : nullptr);
             if (symbol.st_shndx == SHN_UNDEF) {
                 if (GELF_ST_BIND(symbol.st_info) == STB_GLOBAL && version <= VER_NDX_GLOBAL)
-                    image_.wanted.push_back(name);
+                    image_.wanted.emplace_back(name);
                 continue;
             }
-            // libgcc_s has a __cpu_model, of a hidden version that no new reference binds to.
-            if ((version & hidden) == 0) image_.defined.push_back(name);
             const auto type = GELF_ST_TYPE(symbol.st_info);
             if (type == STT_FUNC) image_.exports.push_back(symbol.st_value);
-            if (type == STT_FUNC && name.starts_with("PyInit_"))
-                image_.starters.push_back(symbol.st_value);
             if (type == STT_GNU_IFUNC) image_.resolvers.push_back(symbol.st_value);
+            if (type == STT_FUNC && GELF_ST_BIND(symbol.st_info) != STB_WEAK &&
+                std::strncmp(name, "PyInit_", 7) == 0)
+                image_.starters.push_back(symbol.st_value);
         }
     }
 
@@ -128,6 +138,8 @@ private:
         if (image_.arch != "x86_64") return;
         Elf_Data* data = data_of(section);
         Elf_Scn* table = header.sh_link == 0 ? nullptr : elf_getscn(elf_, header.sh_link);
+        Elf_Data* symbols = table == nullptr ? nullptr : data_of(table);
+        std::vector<bool> is_dull(symbols == nullptr ? 0 : symbols->d_size / sizeof(Elf64_Sym));
         GElf_Rela entry;
         for (int i = 0; gelf_getrela(data, i, &entry) != nullptr; ++i) {
             const auto type = GELF_R_TYPE(entry.r_info);
@@ -137,11 +149,12 @@ private:
             const auto index = static_cast<int>(GELF_R_SYM(entry.r_info));
             GElf_Sym symbol;
             if (index == 0 || table == nullptr) continue;
-            if (gelf_getsym(data_of(table), index, &symbol) == nullptr) malformed();
+            if (gelf_getsym(symbols, index, &symbol) == nullptr) malformed();
             if (symbol.st_shndx != SHN_UNDEF) {
                 image_.pointers.emplace_back(entry.r_offset, symbol.st_value + addend);
-            } else if (tells_of_the_cpu(string_at(header_of(table).sh_link, symbol.st_name))) {
-                image_.asking_slots.push_back(entry.r_offset);
+            } else if (auto dull = is_dull.at(GELF_R_SYM(entry.r_info)); !dull) {
+                dull = !tells_of_the_cpu(string_at(header_of(table).sh_link, symbol.st_name));
+                if (!dull) image_.asking_slots.push_back(entry.r_offset);
             }
         }
     }
@@ -207,6 +220,29 @@ private:
     const std::string& shown_;
     ElfImage& image_;
 };
+
+void start_libelf() {
+    [[maybe_unused]] static const auto once = elf_version(EV_CURRENT);
+}
+
+std::optional<ElfImage> read_image(const std::shared_ptr<Elf>& elf, std::size_t size,
+                                   const std::string& shown, Reading reading) {
+    ElfImage image;
+    image.mapping = elf;
+    Reader reader(elf.get(), shown, image);
+    GElf_Ehdr header;
+    if (gelf_getehdr(elf.get(), &header) == nullptr) reader.malformed();
+    if (header.e_type != ET_EXEC && header.e_type != ET_DYN) return std::nullopt;
+    if (header.e_shoff > size ||
+        size - header.e_shoff < std::uint64_t{header.e_shnum} * header.e_shentsize) {
+        reader.malformed();
+    }
+    image.arch = architecture(header);
+    reader.read(reading);
+    if (image.section_named(".interp") != nullptr ? image.soname.empty() : header.e_type == ET_EXEC)
+        image.entry = header.e_entry;
+    return image;
+}
 
 }  // namespace
 
@@ -287,24 +323,16 @@ bool starts_like_elf(const fs::path& path) {
 std::optional<ElfImage> read_elf(const fs::path& path, const std::string& shown, Reading reading) {
     const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
     if (!file) throw_system_error("read", path);
-    elf_version(EV_CURRENT);
-    Elf* elf = elf_begin(file.get(), ELF_C_READ_MMAP, nullptr);
-    ElfImage image;
-    image.mapping = std::shared_ptr<Elf>(elf, elf_end);
-    Reader reader(elf, shown, image);
-    GElf_Ehdr header;
-    if (gelf_getehdr(elf, &header) == nullptr) reader.malformed();
-    if (header.e_type != ET_EXEC && header.e_type != ET_DYN) return std::nullopt;
-    const auto size = fs::file_size(path);
-    if (header.e_shoff > size ||
-        size - header.e_shoff < std::uint64_t{header.e_shnum} * header.e_shentsize) {
-        reader.malformed();
-    }
-    image.arch = architecture(header);
-    reader.read(reading);
-    if (image.section_named(".interp") != nullptr ? image.soname.empty() : header.e_type == ET_EXEC)
-        image.entry = header.e_entry;
-    return image;
+    start_libelf();
+    return read_image({elf_begin(file.get(), ELF_C_READ_MMAP, nullptr), elf_end},
+                      fs::file_size(path), shown, reading);
+}
+
+std::optional<ElfImage> read_elf(const std::shared_ptr<char>& bytes, std::size_t size,
+                                 const std::string& shown) {
+    start_libelf();
+    return read_image({elf_memory(bytes.get(), size), [bytes](Elf* elf) { elf_end(elf); }}, size,
+                      shown, Reading::code);
 }
 
 }  // namespace tfhpc

@@ -42,7 +42,8 @@ struct ElfImage {
     std::string soname;
     Strings libraries;
     std::string rpath, runpath;
-    std::vector<std::string_view> defined;  ///< symbols that other files can bind to
+    std::vector<const char*>
+        defined;  ///< by its number, each symbol that others can bind to; else null
     std::vector<std::string_view> wanted;  ///< symbols without a version that some file must define
     std::vector<std::pair<std::string, std::string>>
         wanted_versions;  ///< a library, and GLIBC_2.17 or the like
@@ -80,5 +81,9 @@ enum class Reading { links, code };
 /// Nothing for an ELF file that is not run, such as an object file. Never executes anything.
 /// Throws InputError, naming `shown`, for a malformed file.
 std::optional<ElfImage> read_elf(const fs::path& path, const std::string& shown, Reading reading);
+
+/// The same for a file in memory, with its code.
+std::optional<ElfImage> read_elf(const std::shared_ptr<char>& bytes, std::size_t size,
+                                 const std::string& shown);
 
 }  // namespace tfhpc

@@ -1,5 +1,7 @@
 #include "audit/linkage.hpp"
 
+#include <libelf.h>
+
 #include <algorithm>
 #include <array>
 
@@ -62,9 +64,35 @@ void append(Strings& list, const Strings& more) {
 
 }  // namespace
 
-bool LinkedFile::defines(std::string_view symbol) {
-    if (symbols.empty()) symbols.insert(image.defined.begin(), image.defined.end());
-    return symbols.contains(symbol);
+bool LinkedFile::defines(std::string_view symbol, std::uint32_t hash) {
+    const auto& defined = image.defined;
+    const auto word = [&](std::size_t index) {
+        return number_at<std::uint32_t>(hash_table, 4 * index).value_or(0);
+    };
+    if (word(0) == 0) {
+        for (std::size_t i = symbols.empty() ? 0 : defined.size(); i < defined.size(); ++i)
+            symbols.emplace(defined[i] == nullptr ? "" : defined[i]);
+        return symbols.contains(symbol);
+    }
+    // The counts of buckets, of unhashed symbols and of 64-bit filter words come first.
+    const auto buckets = 4 + 2 * std::size_t{word(2)};
+    for (std::size_t i = word(buckets + hash % word(0)); i >= word(1) && i < defined.size(); ++i) {
+        const auto entry = word(buckets + word(0) + i - word(1));
+        if ((entry | 1U) == (hash | 1U) && defined[i] != nullptr && symbol == defined[i])
+            return true;
+        if ((entry & 1U) != 0) break;
+    }
+    return false;
+}
+
+LinkedFile::LinkedFile(fs::path real, fs::path shown, ElfImage read, bool of_the_system)
+    : path(std::move(real)),
+      name(std::move(shown)),
+      image(std::move(read)),
+      is_system(of_the_system) {
+    if (const auto* table = image.section_named(".gnu.hash");
+        table != nullptr && contains(Strings{"x86_64", "aarch64", "ppc64le"}, image.arch))
+        hash_table = table->bytes;
 }
 
 Linker::Linker(const std::string& library_path) : library_path_(directories_in(library_path, "/")) {
@@ -83,8 +111,15 @@ LinkedFile* Linker::open(const fs::path& path, const fs::path& name) {
     auto& file = files_[real];
     if (image)
         file = std::make_unique<LinkedFile>(
-            LinkedFile{real, name, std::move(*image),
-                       starts_with_any(real.string(), {"/usr/lib", "/lib", "/usr/bin/"})});
+            real, name, std::move(*image),
+            starts_with_any(real.string(), {"/usr/lib", "/lib", "/usr/bin/"}));
+    return file.get();
+}
+
+LinkedFile* Linker::adopt(const fs::path& path, const fs::path& name, ElfImage image) {
+    const auto real = fs::canonical(path);
+    auto& file = files_[real];
+    if (!file) file = std::make_unique<LinkedFile>(real, name, std::move(image), false);
     return file.get();
 }
 
@@ -97,24 +132,28 @@ LinkedFile* Linker::find(const std::string& library, const LinkedFile& user,
     auto directories = user.image.runpath.empty() ? inherited : Strings{};
     append(directories, library_path_);
     append(directories, directories_in(user.image.runpath, user.path));
-    std::vector<fs::path> candidates;
-    for (const auto& directory : directories) candidates.push_back(fs::path(directory) / library);
+    Strings candidates;
+    for (const auto& directory : directories) candidates.push_back(directory + '/' + library);
     for (auto [one, end] = offered_.equal_range(library);
          one != end && !comes_with_the_node(library); ++one)
         candidates.push_back(one->second);
-    for (const auto& directory : system_) candidates.push_back(fs::path(directory) / library);
+    for (const auto& directory : system_) candidates.push_back(directory + '/' + library);
     if (contains(library, '/')) candidates = {library};
     for (const auto& candidate : candidates) {
+        const auto [known, is_new] = tried_.try_emplace(candidate, nullptr);
         std::error_code unreadable;
-        if (!fs::is_regular_file(candidate, unreadable) || !read_start(candidate, 1)) continue;
-        auto* const file = open(candidate, candidate.lexically_normal());
+        if (is_new && fs::is_regular_file(candidate, unreadable) && read_start(candidate, 1))
+            known->second = open(candidate, fs::path(candidate).lexically_normal());
+        auto* const file = known->second;
         if (file != nullptr && file->image.arch == user.image.arch) return file;
     }
     return nullptr;
 }
 
-std::vector<LinkedFile*> Linker::load(LinkedFile& file) {
-    std::vector<LinkedFile*> loaded{&file};
+const std::vector<LinkedFile*>& Linker::load(LinkedFile& file) {
+    auto& loaded = file.loaded;
+    if (!loaded.empty()) return loaded;
+    loaded = {&file};
     std::vector<Strings> inherited{program_rpath_};
     for (std::size_t i = 0; i < loaded.size(); ++i) {
         auto& user = *loaded[i];
@@ -150,8 +189,9 @@ Strings Linker::missing_symbols(LinkedFile& file, std::vector<LinkedFile*> scope
         // Without all of its libraries, only what no shared one ever defines is known to be
         // missing.
         if (!is_whole && !symbol.starts_with("__cpu_")) continue;
+        const auto hash = static_cast<std::uint32_t>(elf_gnu_hash(symbol.data()));
         if (std::any_of(scope.begin(), scope.end(),
-                        [&](LinkedFile* other) { return other->defines(symbol); }))
+                        [&](LinkedFile* other) { return other->defines(symbol, hash); }))
             continue;
         auto fault = file.name.string() + " needs the symbol " + demangled(symbol) +
                      ", which nothing defines";
@@ -159,9 +199,8 @@ Strings Linker::missing_symbols(LinkedFile& file, std::vector<LinkedFile*> scope
         faults.push_back(fault);
         break;
     }
-    const auto own_abi = tensorflow_abi_of(file.image);
-    if (!faults.empty() && host != scope.end() && own_abi &&
-        tensorflow_abi_of((*host)->image) == !*own_abi) {
+    const auto own_abi = faults.empty() ? std::nullopt : tensorflow_abi_of(file.image);
+    if (host != scope.end() && own_abi && tensorflow_abi_of((*host)->image) == !*own_abi) {
         faults[0] = file.name.string() + " has _GLIBCXX_USE_CXX11_ABI=" +
                     (*own_abi ? "1, and its TensorFlow 0" : "0, and its TensorFlow 1");
     }
@@ -203,7 +242,7 @@ Strings Linker::faults_of(LinkedFile& file, const std::vector<LinkedFile*>& neig
     for (auto* const neighbour : neighbours) scope.push_back(neighbour);
     // A library may also count on what the files that link it bring along.
     for (auto* const neighbour : neighbours) {
-        const auto theirs = load(*neighbour);
+        const auto& theirs = load(*neighbour);
         if (contains(theirs, &file)) scope.insert(scope.end(), theirs.begin(), theirs.end());
     }
     append(faults, missing_symbols(file, scope));
@@ -211,16 +250,20 @@ Strings Linker::faults_of(LinkedFile& file, const std::vector<LinkedFile*>& neig
 }
 
 std::optional<bool> tensorflow_abi_of(const ElfImage& image) {
-    std::optional<bool> abi;
-    for (const auto* symbols : {&image.wanted, &image.defined}) {
-        for (const auto symbol : *symbols) {
-            if (!starts_with_any(symbol, {"_ZN10tensorflow", "_ZNK10tensorflow"})) continue;
-            if (mentions(symbol, "St7__cxx11") || mentions(symbol, "B5cxx11")) return true;
-            if (mentions(symbol, "KSs") || mentions(symbol, "ESs") || mentions(symbol, "PSs"))
-                abi = false;
-        }
+    // The old string's mark is so short that a name can hold it by chance, but not this many.
+    constexpr int enough = 100;
+    int old_strings = 0;
+    for (std::size_t i = 0; i < image.wanted.size() + image.defined.size() && old_strings < enough;
+         ++i) {
+        const char* const name = i < image.wanted.size() ? image.wanted[i].data()
+                                                         : image.defined[i - image.wanted.size()];
+        const std::string_view symbol = name == nullptr ? "" : name;
+        if (!starts_with_any(symbol, {"_ZN10tensorflow", "_ZNK10tensorflow"})) continue;
+        if (mentions(symbol, "St7__cxx11") || mentions(symbol, "B5cxx11")) return true;
+        if (mentions(symbol, "KSs") || mentions(symbol, "ESs") || mentions(symbol, "PSs"))
+            ++old_strings;
     }
-    return abi;
+    return old_strings > 0 ? std::optional(false) : std::nullopt;
 }
 
 }  // namespace tfhpc

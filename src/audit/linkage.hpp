@@ -9,15 +9,20 @@ namespace tfhpc {
 
 /// A program or library, as the loader sees it.
 struct LinkedFile {
+    LinkedFile(fs::path real, fs::path shown, ElfImage read, bool of_the_system);
+
     fs::path path;  ///< real
     fs::path name;  ///< for people
     ElfImage image;
-    bool is_system = false;  ///< each node has its own
-    std::map<std::string, LinkedFile*>
-        found{};  ///< by the names in `image.libraries`; null if nowhere
-    std::unordered_set<std::string_view> symbols{};  ///< filled when first asked
+    bool is_system;  ///< each node has its own
+    /// By the names in `image.libraries`; null if nowhere.
+    std::map<std::string, LinkedFile*> found;
+    std::vector<LinkedFile*> loaded;               ///< what `Linker::load` gave for it
+    Bytes hash_table;                              ///< its .gnu.hash
+    std::unordered_set<std::string_view> symbols;  ///< in place of that; filled when first asked
 
-    [[nodiscard]] bool defines(std::string_view symbol);
+    /// `hash` is the symbol's GNU hash.
+    [[nodiscard]] bool defines(std::string_view symbol, std::uint32_t hash);
 };
 
 /// Finds libraries as ld.so would, by reading files and running none.
@@ -29,6 +34,9 @@ public:
     /// Null for a file that is never loaded. Throws InputError for a malformed one.
     LinkedFile* open(const fs::path& path, const fs::path& name);
 
+    /// Makes `open` give this image for a file, in place of what is on disk.
+    LinkedFile* adopt(const fs::path& path, const fs::path& name, ElfImage image);
+
     /// The program that loads all the rest, which inherit its RPATH.
     void set_program(const LinkedFile& program);
 
@@ -36,7 +44,7 @@ public:
     void offer(const fs::path& path) { offered_.emplace(path.filename(), path); }
 
     /// The file and all that loading it brings in.
-    std::vector<LinkedFile*> load(LinkedFile& file);
+    const std::vector<LinkedFile*>& load(LinkedFile& file);
 
     /// Why loading a file would fail, each reason starting with its name. `neighbours` are the
     /// other files of its package, whose symbols it may use.
@@ -50,7 +58,8 @@ private:
     Strings program_rpath_;
     Strings system_;
     std::multimap<std::string, fs::path> offered_;
-    std::map<fs::path, std::unique_ptr<LinkedFile>> files_;
+    std::map<std::string, std::unique_ptr<LinkedFile>> files_;  ///< by their real paths
+    std::map<std::string, LinkedFile*> tried_;
 };
 
 /// Whether TensorFlow's C++ interface, as a file defines or uses it, has the std::string of C++11.

@@ -1,145 +1,30 @@
 #include "audit/wheel.hpp"
 
+#include <elf.h>
 #include <fcntl.h>
-#include <fmt/format.h>
 #include <libdeflate.h>
-#include <zip.h>
+#include <unistd.h>
 
 #include <algorithm>
-#include <functional>
-#include <memory>
+#include <map>
 
-#include "support/error.hpp"
+#include "support/parallel.hpp"
 
 namespace tfhpc {
 namespace {
 
-struct Member {
-    zip_uint64_t index = 0;
-    std::string name;
-    std::uint64_t size = 0;
-    bool executable = false;
-    std::uint64_t deflated_size = 0;  ///< 0 if it is stored some other way
-    std::uint32_t crc = 0;
-};
-
-class Archive {
-public:
-    explicit Archive(const fs::path& path) : path_(path), zip_(nullptr, zip_discard) {
-        int code = 0;
-        zip_.reset(zip_open(path.c_str(), ZIP_RDONLY, &code));
-        if (code == ZIP_ER_NOENT) throw InputError(path.string() + " does not exist");
-        if (!zip_) refuse("it is not a zip archive, or is cut short");
-        const auto count = static_cast<zip_uint64_t>(zip_get_num_entries(zip_.get(), 0));
-        if (count > most_wheel_members) {
-            refuse(fmt::format("it has more than {} members", most_wheel_members));
-        }
-        std::uint64_t room = largest_unpacked_wheel;
-        for (zip_uint64_t index = 0; index < count; ++index) {
-            const auto& member = members_.emplace_back(describe(index));
-            if (member.size > room) {
-                refuse(
-                    fmt::format("it unpacks to more than {} GiB", largest_unpacked_wheel >> 30U));
-            }
-            room -= member.size;
-        }
+/// The text of a file in the wheel's .dist-info directory.
+std::string dist_info(const WheelArchive& archive, const std::string& name) {
+    const auto ending = ".dist-info/" + name;
+    for (const auto& member : archive.members()) {
+        if (!member.name.ends_with(ending) || split(member.name, '/').size() != 2) continue;
+        if (member.size > 16 * mebibyte) archive.refuse(member.name + " is larger than 16 MiB");
+        std::string text;
+        archive.read(member, [&](std::string_view bytes) { text += bytes; });
+        return text;
     }
-
-    [[nodiscard]] const std::vector<Member>& members() const { return members_; }
-
-    /// Passes on a member's bytes, and never more than its header promised.
-    void read(const Member& member, const std::function<void(std::string_view)>& take) const {
-        constexpr std::uint64_t most_in_memory = 512 * mebibyte;
-        if (member.deflated_size > mebibyte && member.size < most_in_memory &&
-            member.deflated_size < most_in_memory) {
-            inflate_whole(member, take);
-            return;
-        }
-        const auto file = open(member, 0);
-        std::string block(std::min<std::uint64_t>(member.size + 1, mebibyte), '\0');
-        for (std::uint64_t left = member.size;;) {
-            const auto got = zip_fread(file.get(), block.data(), block.size());
-            if (got < 0) refuse(member.name + ": " + zip_file_strerror(file.get()));
-            if (got == 0) return;
-            const auto size = static_cast<std::size_t>(got);
-            if (size > left) refuse(member.name + " is larger than its header says");
-            left -= size;
-            take({block.data(), size});
-        }
-    }
-
-    /// The text of a file in the wheel's .dist-info directory.
-    [[nodiscard]] std::string dist_info(const std::string& name) const {
-        for (const auto& member : members_) {
-            const auto parts = split(member.name, '/');
-            if (parts.size() != 2 || !parts[0].ends_with(".dist-info") || parts[1] != name)
-                continue;
-            if (member.size > 16 * mebibyte) refuse(member.name + " is larger than 16 MiB");
-            std::string text;
-            read(member, [&](std::string_view bytes) { text += bytes; });
-            return text;
-        }
-        refuse("it has no .dist-info/" + name);
-    }
-
-    [[noreturn]] void refuse(const std::string& why) const {
-        throw InputError(path_.string() + " cannot be read as a wheel: " + why,
-                         "Check that it is the file you meant, and copy or build it again.");
-    }
-
-private:
-    using Stream = std::unique_ptr<zip_file_t, decltype(&zip_fclose)>;
-
-    [[nodiscard]] Stream open(const Member& member, zip_flags_t flags) const {
-        Stream file(zip_fopen_index(zip_.get(), member.index, flags), zip_fclose);
-        if (!file) refuse(member.name + ": " + zip_strerror(zip_.get()));
-        return file;
-    }
-
-    /// libdeflate is three times as fast as zlib, and needs all of the member at once.
-    void inflate_whole(const Member& member,
-                       const std::function<void(std::string_view)>& take) const {
-        const auto packed = std::make_unique_for_overwrite<char[]>(member.deflated_size);
-        const auto plain = std::make_unique_for_overwrite<char[]>(member.size);
-        const std::unique_ptr<libdeflate_decompressor, decltype(&libdeflate_free_decompressor)>
-            inflater(libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
-        const auto got =
-            zip_fread(open(member, ZIP_FL_COMPRESSED).get(), packed.get(), member.deflated_size);
-        if (got < 0 ||
-            libdeflate_deflate_decompress(inflater.get(), packed.get(),
-                                          static_cast<std::size_t>(got), plain.get(), member.size,
-                                          nullptr) != LIBDEFLATE_SUCCESS ||
-            libdeflate_crc32(0, plain.get(), member.size) != member.crc) {
-            refuse(member.name + " is damaged, or not of the size that its header says");
-        }
-        take({plain.get(), member.size});
-    }
-
-    [[nodiscard]] Member describe(zip_uint64_t index) const {
-        zip_stat_t status;
-        zip_uint8_t system = 0;
-        zip_uint32_t attributes = 0;
-        if (zip_stat_index(zip_.get(), index, 0, &status) != 0) refuse(zip_strerror(zip_.get()));
-        zip_file_get_external_attributes(zip_.get(), index, 0, &system, &attributes);
-        const std::string name = status.name;
-        if (name.empty() || name.starts_with('/') || contains(split(name, '/'), "..")) {
-            refuse("its member '" + name + "' would be written outside its directory");
-        }
-        const bool executable = system == ZIP_OPSYS_UNIX && (attributes >> 16U & 0100U) != 0;
-        return {index,
-                name,
-                status.size,
-                executable,
-                status.comp_method == ZIP_CM_DEFLATE && status.encryption_method == ZIP_EM_NONE
-                    ? status.comp_size
-                    : 0,
-                status.crc};
-    }
-
-    fs::path path_;
-    std::unique_ptr<zip_t, decltype(&zip_discard)> zip_;
-    std::vector<Member> members_;
-};
+    archive.refuse("it has no .dist-info/" + name);
+}
 
 /// Where a member goes. Of NAME.data/, only the libraries are importable.
 std::optional<fs::path> installed_name(const std::string& name) {
@@ -187,10 +72,13 @@ std::string metadata_field(std::string_view text, std::string_view name) {
 }
 
 WheelInfo read_wheel(const fs::path& wheel) {
-    const Archive archive(wheel);
-    const auto metadata = archive.dist_info("METADATA");
+    return read_wheel(WheelArchive(wheel));
+}
+
+WheelInfo read_wheel(const WheelArchive& archive) {
+    const auto metadata = dist_info(archive, "METADATA");
     WheelInfo info{metadata_field(metadata, "Name"), metadata_field(metadata, "Version"), "",
-                   metadata_fields(archive.dist_info("WHEEL"), "Tag"),
+                   metadata_fields(dist_info(archive, "WHEEL"), "Tag"),
                    metadata_fields(metadata, "Requires-Dist")};
     if (info.name.empty() || info.version.empty() || info.tags.empty()) {
         archive.refuse("its metadata lacks a Name, a Version or a Tag");
@@ -199,17 +87,32 @@ WheelInfo read_wheel(const fs::path& wheel) {
     return info;
 }
 
-bool may_be_code(const fs::path& name) {
+bool may_be_code(std::string_view name) {
     static const auto others =
         words(".py .pyc .pyi .h .hpp .inc .c .cc .cpp .txt .json .md .proto .html .js .a .o");
-    return !contains(others, name.extension().string());
+    return !contains(others, name.substr(std::min(name.rfind('.'), name.size())));
 }
 
-void install_wheel(const fs::path& wheel, const fs::path& directory, Members members) {
-    const Archive archive(wheel);
+void for_each_elf_file(const WheelArchive& archive,
+                       const std::function<void(const fs::path&, const Unpacked&)>& take) {
+    std::vector<const WheelArchive::Member*> members;
+    for (const auto& member : archive.members()) {
+        if (may_be_code(member.name)) members.push_back(&member);
+    }
+    std::stable_sort(members.begin(), members.end(),
+                     [](const auto* a, const auto* b) { return a->size > b->size; });
+    for_each_in_parallel(members.size(), [&](std::size_t i) {
+        const auto name = installed_name(members[i]->name);
+        if (name && archive.starts_with(*members[i], ELFMAG))
+            take(*name, archive.unpack(*members[i]));
+    });
+}
+
+void install_wheel(const fs::path& wheel, const fs::path& directory) {
+    const WheelArchive archive(wheel);
     for (const auto& member : archive.members()) {
         const auto name = installed_name(member.name);
-        if (!name || (members == Members::code && !may_be_code(*name))) continue;
+        if (!name) continue;
         // Only regular files are made, so no link can lead a later member out of the directory.
         const auto path = directory / *name;
         make_directories(path.parent_path());
@@ -220,6 +123,24 @@ void install_wheel(const fs::path& wheel, const fs::path& directory, Members mem
             if (!write_all(file.get(), bytes)) throw_system_error("write", path);
         });
     }
+}
+
+std::optional<fs::path> first_changed_file(const fs::path& wheel, const fs::path& directory) {
+    const WheelArchive archive(wheel);
+    std::map<fs::path, std::uint32_t> checksums;  // of two members with one name, the later counts
+    for (const auto& member : archive.members()) {
+        if (const auto name = installed_name(member.name))
+            checksums[directory / *name] = member.crc;
+    }
+    std::string block(mebibyte, '\0');
+    for (const auto& [path, expected] : checksums) {
+        const Descriptor file(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
+        std::uint32_t crc = 0;
+        for (ssize_t got = 0; (got = ::read(file.get(), block.data(), block.size())) > 0;)
+            crc = libdeflate_crc32(crc, block.data(), static_cast<std::size_t>(got));
+        if (!file || crc != expected) return path;
+    }
+    return std::nullopt;
 }
 
 }  // namespace tfhpc

@@ -1,15 +1,11 @@
 #pragma once
 
-#include <cstdint>
 #include <string>
 
-#include "support/files.hpp"
+#include "audit/wheel_archive.hpp"
 #include "support/text.hpp"
 
 namespace tfhpc {
-
-constexpr std::uint64_t largest_unpacked_wheel = std::uint64_t{16} << 30U;
-constexpr std::uint64_t most_wheel_members = 500'000;
 
 /// What a wheel says about itself.
 struct WheelInfo {
@@ -25,17 +21,22 @@ struct WheelInfo {
 
 /// Throws InputError for a file that is not a wheel.
 WheelInfo read_wheel(const fs::path& wheel);
+WheelInfo read_wheel(const WheelArchive& archive);
 
 /// False for a file whose name says that it is source, a header or the like.
-bool may_be_code(const fs::path& name);
+bool may_be_code(std::string_view name);
 
-enum class Members { all, code };
+/// Passes on each importable ELF file with its installed name, from several threads at once.
+void for_each_elf_file(const WheelArchive& archive,
+                       const std::function<void(const fs::path&, const Unpacked&)>& take);
 
 /// Unpacks a wheel's importable files into `directory`, as pip would into site-packages.
 /// Throws InputError for a damaged wheel, one past the limits, or a member that would leave
 /// `directory`.
-void install_wheel(const fs::path& wheel, const fs::path& directory,
-                   Members members = Members::all);
+void install_wheel(const fs::path& wheel, const fs::path& directory);
+
+/// The first installed file that is missing, or no longer as the wheel has it.
+std::optional<fs::path> first_changed_file(const fs::path& wheel, const fs::path& directory);
 
 /// The value of each `Name: value` line of a package's METADATA or PKG-INFO text.
 Strings metadata_fields(std::string_view text, std::string_view name);

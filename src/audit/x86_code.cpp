@@ -3,59 +3,80 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <atomic>
-#include <future>
+#include <mutex>
 
-#include "support/system.hpp"
+#include "support/parallel.hpp"
 
 namespace tfhpc {
 namespace {
 
-constexpr std::size_t most_workers = 8;  // this may be a login node
-
-/// One for each worker, kept from file to file.
-Decoder& decoder_of(std::size_t worker) {
-    static std::array<Decoder, most_workers> decoders;
-    return decoders.at(worker);
-}
-
-/// Calls `visit(form, offset)` for each instruction. False if some bytes were none.
-template <class Visitor>
-bool for_each_instruction(Decoder& decoder, Bytes code, Visitor visit) {
-    bool clean = true;
-    for (std::size_t at = 0; at < code.size();) {
-        if (const auto* form = decoder.form_at(code.subspan(at))) {
-            visit(*form, at);
-            at += form->length;
-        } else {
-            clean = clean && code[at] == 0;  // zeros pad sections
-            ++at;
-        }
+/// A decoder for one thread's use. What it learns is kept for the next borrower.
+class BorrowedDecoder {
+public:
+    BorrowedDecoder() {
+        const std::lock_guard lock(mutex);
+        if (idle.empty()) return;
+        decoder_ = std::move(idle.back());
+        idle.pop_back();
     }
-    return clean;
-}
+    BorrowedDecoder(const BorrowedDecoder&) = delete;
+    BorrowedDecoder& operator=(const BorrowedDecoder&) = delete;
+    ~BorrowedDecoder() {
+        const std::lock_guard lock(mutex);
+        idle.push_back(std::move(decoder_));
+    }
 
-/// `calls` and `references` are room to work in.
-void decode(Decoder& decoder, Function& function, std::vector<Address>& calls,
-            std::vector<Address>& references) {
+    Decoder& get() { return decoder_; }
+
+private:
+    static inline std::mutex mutex;
+    static inline std::vector<Decoder> idle;
+    Decoder decoder_;
+};
+
+/// Adds what the instructions from `at` on tell. Few are more than plain, and which ones cannot be
+/// predicted, so they are first gathered without a branch.
+void take_in(const Decoder& decoder, Decoder::Forms forms, std::size_t at, Function& function) {
     using Kind = InstructionForm::Kind;
-    calls.clear();
-    references.clear();
-    function.undecodable = !for_each_instruction(
-        decoder, function.code, [&](const InstructionForm& form, std::size_t at) {
-            function.features |= form.needs;
-            function.uses_vectors |= form.is_vector;
-            if (form.kind == Kind::plain) return;
-            function.reads_cpuid |= form.kind == Kind::cpuid;
-            function.reads_xcr0 |= form.kind == Kind::xgetbv;
-            if (form.offset_size == 0) return;
-            const auto target = form.target(&function.code[at], function.start + at);
-            if (form.kind == Kind::reference) references.push_back(target);
-            if (form.kind == Kind::branch && target - function.start >= function.code.size())
-                calls.push_back(target);
-        });
-    function.calls = calls;
-    function.references = references;
+    struct Placed {
+        const InstructionForm* form;
+        std::size_t offset;
+    };
+    std::array<Placed, Decoder::most_at_once> special;
+    std::size_t count = 0;
+    auto features = function.features;
+    bool uses_vectors = function.uses_vectors;
+    for (const auto number : forms) {
+        const auto& form = decoder.form(number);
+        features |= form.needs;
+        uses_vectors |= form.is_vector;
+        special[count] = {&form, at};
+        count += form.kind != Kind::plain ? 1 : 0;
+        at += form.length;
+    }
+    function.features = features;
+    function.uses_vectors = uses_vectors;
+
+    std::array<Address, Decoder::most_at_once> calls;
+    std::array<Address, Decoder::most_at_once> references;
+    auto* call = calls.data();
+    auto* reference = references.data();
+    for (const auto& [form, offset] : std::span(special).first(count)) {
+        if (form->offset_size == 0) {
+            function.reads_cpuid |= form->kind == Kind::cpuid;
+            function.reads_xcr0 |= form->kind == Kind::xgetbv;
+            // Zeros pad sections.
+            function.undecodable |= form->kind == Kind::invalid && function.code[offset] != 0;
+            continue;
+        }
+        *call = *reference = form->target(&function.code[offset], function.start + offset);
+        const int leaves = *call - function.start >= function.code.size() ? 1 : 0;
+        const int is_branch = form->kind == Kind::branch ? 1 : 0;
+        call += is_branch & leaves;
+        reference += 1 - is_branch;
+    }
+    function.calls.insert(function.calls.end(), calls.data(), call);
+    function.references.insert(function.references.end(), references.data(), reference);
 }
 
 /// The start and size of each function in the unwind table, which stripping leaves in place.
@@ -69,17 +90,20 @@ std::vector<std::pair<Address, std::uint32_t>> unwound_ranges(const ElfImage& im
     const auto offset = [](Address base, std::int32_t by) {
         return base + static_cast<Address>(std::int64_t{by});
     };
+    const auto* frames = image.section_named(".eh_frame");
     for (std::size_t at = 12; const auto frame = number_at<std::int32_t>(table->bytes, at + 4);
          at += 8) {
         const auto start = offset(table->address, *number_at<std::int32_t>(table->bytes, at));
         const auto entry = offset(table->address, *frame);
-        const auto fields = image.bytes_at(entry);
+        const auto fields = frames != nullptr && entry - frames->address < frames->bytes.size()
+                                ? frames->bytes.subspan(entry - frames->address)
+                                : image.bytes_at(entry);
         const auto size = number_at<std::uint32_t>(fields, 12);
         if (size && offset(entry + 8, *number_at<std::int32_t>(fields, 8)) == start) {
             ranges.emplace_back(start, *size);
         }
     }
-    std::sort(ranges.begin(), ranges.end());
+    if (!std::is_sorted(ranges.begin(), ranges.end())) std::sort(ranges.begin(), ranges.end());
     return ranges;
 }
 
@@ -127,39 +151,35 @@ std::vector<Function> find_functions(const ElfImage& image) {
 }  // namespace
 
 std::vector<Function> decode_functions(const ElfImage& image) {
-    constexpr std::size_t batch = 256;
+    constexpr std::size_t batch = 1024;
     auto functions = find_functions(image);
-    std::atomic<std::size_t> next = 0;
-    const auto work = [&](std::size_t worker) {
-        std::vector<Address> calls;
-        std::vector<Address> references;
-        for (auto at = next.fetch_add(batch); at < functions.size(); at = next.fetch_add(batch)) {
-            for (auto i = at; i < std::min(at + batch, functions.size()); ++i)
-                decode(decoder_of(worker), functions[i], calls, references);
-        }
-    };
-    std::vector<std::future<void>> helpers;
-    const auto workers = std::min(
-        {most_workers, static_cast<std::size_t>(affinity_size()), functions.size() / batch});
-    for (std::size_t worker = 1; worker < workers; ++worker)
-        helpers.push_back(std::async(std::launch::async, work, worker));
-    work(0);
-    for (auto& helper : helpers) helper.get();
+    for_each_in_parallel((functions.size() + batch - 1) / batch, [&](std::size_t number) {
+        const auto own = std::span(functions).subspan(
+            number * batch, std::min(batch, functions.size() - number * batch));
+        std::vector<Bytes> pieces;
+        for (const auto& function : own) pieces.push_back(function.code);
+        BorrowedDecoder decoder;
+        decoder.get().decode(pieces, [&](std::size_t i, std::size_t at, Decoder::Forms forms) {
+            take_in(decoder.get(), forms, at, own[i]);
+        });
+    });
     return functions;
 }
 
 std::string first_use(const ElfImage& image, const Function& function, std::string_view feature) {
     const auto wanted = mask_of(feature);
-    std::string found;
-    for_each_instruction(
-        decoder_of(0), function.code, [&](const InstructionForm& form, std::size_t at) {
-            if (!found.empty() || (form.needs & wanted).none()) return;
+    BorrowedDecoder decoder;
+    for (std::size_t at = 0; at < function.code.size();) {
+        const auto& form = decoder.get().form(decoder.get().decode_one(function.code.subspan(at)));
+        if ((form.needs & wanted).any()) {
             const auto name = image.function_name(function.start + at);
-            found = fmt::format(
+            return fmt::format(
                 "{} at {:#x} in {}", form.mnemonic, function.start + at,
                 name.empty() ? fmt::format("the function at {:#x}", function.start) : name);
-        });
-    return found;
+        }
+        at += form.length;
+    }
+    return "";
 }
 
 }  // namespace tfhpc

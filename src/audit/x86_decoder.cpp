@@ -7,149 +7,169 @@
 namespace tfhpc {
 namespace {
 
-// Zydis's ISA sets, without their _128 or _KOP endings, and the feature that each needs. Sets
-// that code only uses after asking the CPU, or that older CPUs ignore, are left out.
-// clang-format off
-constexpr auto isa_sets = std::to_array<std::pair<std::string_view, std::string_view>>({
-    {"SSE3", "pni"}, {"SSE3X87", "pni"}, {"SSSE3", "ssse3"}, {"SSSE3MMX", "ssse3"},
-    {"SSE4", "sse4_1"}, {"SSE42", "sse4_2"}, {"SSE4A", "sse4a"}, {"POPCNT", "popcnt"},
-    {"CMPXCHG16B", "cx16"}, {"LAHF", "lahf_lm"}, {"AES", "aes"}, {"AVXAES", "aes"},
-    {"PCLMULQDQ", "pclmulqdq"}, {"SHA", "sha_ni"}, {"RDRAND", "rdrand"}, {"RDSEED", "rdseed"},
-    {"ADOX_ADCX", "adx"}, {"AVX", "avx"}, {"F16C", "f16c"}, {"FMA", "fma"}, {"FMA4", "fma4"},
-    {"XOP", "xop"}, {"TBM", "tbm"}, {"AVX2", "avx2"}, {"AVX2GATHER", "avx2"}, {"BMI1", "bmi1"},
-    {"BMI2", "bmi2"}, {"LZCNT", "abm"}, {"MOVBE", "movbe"}, {"GFNI", "gfni"}, {"AVX_GFNI", "gfni"},
-    {"VAES", "vaes"}, {"VPCLMULQDQ", "vpclmulqdq"}, {"AVX_VNNI", "avx_vnni"},
-    {"AVX512F", "avx512f"}, {"AVX512BW", "avx512bw"}, {"AVX512CD", "avx512cd"},
-    {"AVX512DQ", "avx512dq"}, {"AVX512VL", "avx512vl"}, {"AVX512ER", "avx512er"},
-    {"AVX512PF", "avx512pf"}, {"AVX512_4FMAPS", "avx512_4fmaps"},
-    {"AVX512_4VNNIW", "avx512_4vnniw"}, {"AVX512_BF16", "avx512_bf16"},
-    {"AVX512_BITALG", "avx512_bitalg"}, {"AVX512_FP16", "avx512_fp16"}, {"AVX512_GFNI", "gfni"},
-    {"AVX512_IFMA", "avx512ifma"}, {"AVX512_VAES", "vaes"}, {"AVX512_VBMI", "avx512vbmi"},
-    {"AVX512_VBMI2", "avx512_vbmi2"}, {"AVX512_VNNI", "avx512_vnni"},
-    {"AVX512_VP2INTERSECT", "avx512_vp2intersect"}, {"AVX512_VPCLMULQDQ", "vpclmulqdq"},
-    {"AVX512_VPOPCNTDQ", "avx512_vpopcntdq"}, {"AMX_BF16", "amx_bf16"}, {"AMX_INT8", "amx_int8"},
-    {"AMX_TILE", "amx_tile"},
-});
-// clang-format on
-static_assert(isa_sets.size() <= FeatureMask().size());
+constexpr std::uint32_t no_instruction = 0;
+constexpr int root = 1;
 
-struct SetTraits {
-    FeatureMask needs;
-    bool is_vector = false;
+/// How many bytes decide the form. A SIB byte does only where it can call for a displacement.
+std::size_t leading_bytes(const ZydisDecodedInstruction& instruction) {
+    const auto& raw = instruction.raw;
+    if (instruction.encoding == ZYDIS_INSTRUCTION_ENCODING_3DNOW) return instruction.length;
+    if ((instruction.attributes & ZYDIS_ATTRIB_HAS_SIB) != 0 && raw.modrm.mod != 0)
+        return raw.sib.offset;
+    if (raw.disp.size != 0) return raw.disp.offset;
+    return raw.imm[0].size != 0 ? raw.imm[0].offset : instruction.length;
+}
+
+/// The bits of a byte that only choose registers, but for one value of one field.
+struct RegisterBits {
+    unsigned bits = 0;
+    unsigned field = 0;
+    unsigned special = 0;
 };
 
-SetTraits traits_of(std::string_view set) {
-    SetTraits traits;
-    if (set.starts_with("AVX512")) {
-        traits.needs = mask_of("avx512f");
-        if (set.ends_with("_128") || set.ends_with("_256")) traits.needs |= mask_of("avx512vl");
-        set = set.substr(0, set.rfind('_'));
-    }
-    for (const auto& [name, feature] : isa_sets) {
-        if (name == set) traits.needs |= mask_of(feature);
-    }
-    const bool wide = set.starts_with("AVX") || set.starts_with("FMA") || set == "F16C" ||
-                      set == "XOP" || set == "VAES" || set == "VPCLMULQDQ";
-    if (wide) traits.needs |= mask_of("avx");
-    traits.is_vector = wide || contains(words("SSE SSE2 SSE3 SSSE3 SSE4 SSE4A"), set);
-    return traits;
-}
-
-SetTraits traits_of(const ZydisDecodedInstruction& instruction) {
-    static const auto table = [] {
-        std::array<SetTraits, ZYDIS_ISA_SET_MAX_VALUE + 1> all;
-        for (std::size_t set = 0; set < all.size(); ++set) {
-            all[set] = traits_of(ZydisISASetGetString(static_cast<ZydisISASet>(set)));
-        }
-        return all;
-    }();
-    switch (instruction.mnemonic) {
-        case ZYDIS_MNEMONIC_TZCNT:  // compilers emit it for any CPU: an old one runs it as bsf
-        case ZYDIS_MNEMONIC_SFENCE:
-        case ZYDIS_MNEMONIC_LFENCE:
-        case ZYDIS_MNEMONIC_MFENCE:
-            return {};
-        default:
-            return table[instruction.meta.isa_set];
-    }
-}
-
-InstructionForm form_of(const ZydisDecodedInstruction& instruction) {
-    using Kind = InstructionForm::Kind;
-    const auto traits = traits_of(instruction);
+RegisterBits register_bits(const ZydisDecodedInstruction& instruction, std::size_t at) {
     const auto& raw = instruction.raw;
-    InstructionForm form{traits.needs, ZydisMnemonicGetString(instruction.mnemonic),
-                         instruction.length};
-    form.is_vector = traits.is_vector;
-    if (instruction.mnemonic == ZYDIS_MNEMONIC_CPUID) form.kind = Kind::cpuid;
-    if (instruction.mnemonic == ZYDIS_MNEMONIC_XGETBV) form.kind = Kind::xgetbv;
-    if (raw.imm[0].is_relative != 0) {
-        form.kind = Kind::branch;
-        form.offset_at = raw.imm[0].offset;
-        form.offset_size = raw.imm[0].size / 8;
-    } else if (raw.disp.size != 0 && raw.modrm.mod == 0 && raw.modrm.rm == 5) {
-        form.kind = Kind::reference;
-        form.offset_at = raw.disp.offset;
-        form.offset_size = raw.disp.size / 8;
+    const auto has = [&](ZydisInstructionAttributes part) {
+        return (instruction.attributes & part) != 0;
+    };
+    if (has(ZYDIS_ATTRIB_HAS_REX) && at == raw.rex.offset) return {0x07};
+    if (has(ZYDIS_ATTRIB_HAS_SIB) && at == raw.sib.offset) return {0xFF, 0x07, 0x05};
+    if (!has(ZYDIS_ATTRIB_HAS_VEX) || at <= raw.vex.offset || at >= raw.vex.offset + raw.vex.size)
+        return {};
+    if (raw.vex.size == 3 && at == raw.vex.offset + 1U) return {0xE0};
+    // This operand is all ones where the instruction has no use for it.
+    return {raw.vex.size == 2 ? 0xF8U : 0x78U, 0x78, 0x78};
+}
+
+void link_alike(std::array<std::int16_t, 256>& node, unsigned byte, RegisterBits free, int to) {
+    const bool is_special = (byte & free.field) == free.special;
+    for (unsigned choice = free.bits;; choice = (choice - 1) & free.bits) {
+        const auto other = (byte & ~free.bits) | choice;
+        if (((other & free.field) == free.special) == is_special)
+            node[other] = static_cast<std::int16_t>(to);
+        if (choice == 0) return;
     }
-    return form;
 }
 
 }  // namespace
 
-FeatureMask mask_of(std::string_view feature) {
-    const auto* const first =
-        std::find_if(isa_sets.begin(), isa_sets.end(),
-                     [&](const auto& entry) { return entry.second == feature; });
-    if (first == isa_sets.end()) return {};
-    return FeatureMask().set(static_cast<std::size_t>(first - isa_sets.begin()));
+/// A piece of code that is being decoded.
+struct Decoder::Lane {
+    std::size_t piece = 0;
+    const std::uint8_t* taken = nullptr;  ///< where `forms` start
+    const std::uint8_t* at = nullptr;
+    const std::uint8_t* end = nullptr;
+    std::size_t count = 0;
+    std::array<std::uint32_t, most_at_once> forms;
+};
+
+Decoder::Decoder() : trie_(root + 1), forms_(1) {
+    forms_[no_instruction].length = 1;
+    forms_[no_instruction].kind = InstructionForm::Kind::invalid;
 }
 
-Features features_in(FeatureMask mask) {
-    Features features;
-    for (std::size_t bit = 0; bit < isa_sets.size(); ++bit) {
-        if (mask[bit]) features.emplace(isa_sets[bit].second);
+std::uint32_t Decoder::decode_one(Bytes bytes) {
+    int next = root;
+    for (const auto byte : bytes) {
+        next = trie_[static_cast<std::size_t>(next)][byte];
+        if (next > 0) continue;
+        if (next == 0) break;
+        const auto number = static_cast<std::uint32_t>(~next);
+        return forms_[number].length <= bytes.size() ? number : no_instruction;
     }
-    return features;
+    return learn(bytes);
 }
 
-FeatureMask needs_of(const ZydisDecodedInstruction& instruction) {
-    return traits_of(instruction).needs;
+/// Empties a lane, and moves it on until it has a whole instruction ahead. False if no code is
+/// left.
+bool Decoder::refill(Lane& lane, std::span<const Bytes> pieces, std::size_t& next,
+                     const Taker& take) {
+    while (true) {
+        while (lane.at != lane.end && lane.end - lane.at < ZYDIS_MAX_INSTRUCTION_LENGTH) {
+            lane.forms[lane.count] = decode_one({lane.at, lane.end});
+            lane.at += forms_[lane.forms[lane.count++]].length;
+        }
+        if (lane.count > 0) {
+            take(lane.piece, static_cast<std::size_t>(lane.taken - pieces[lane.piece].data()),
+                 {lane.forms.data(), lane.count});
+        }
+        lane.count = 0;
+        lane.taken = lane.at;
+        if (lane.at != lane.end) return true;
+        if (next == pieces.size()) return false;
+        lane.piece = next++;
+        lane.taken = lane.at = pieces[lane.piece].data();
+        lane.end = lane.at + pieces[lane.piece].size();
+    }
 }
 
-Address InstructionForm::target(const std::uint8_t* bytes, Address address) const {
-    const Bytes field(bytes + offset_at, offset_size);
-    const std::int64_t distance =
-        offset_size == 4 ? *number_at<std::int32_t>(field, 0) : *number_at<std::int8_t>(field, 0);
-    return address + length + static_cast<Address>(distance);
+// Each look in the trie waits for the last, and no branch predictor can guess an instruction's
+// length. So several pieces advance in turn, without branches, and their waits overlap.
+void Decoder::decode(std::span<const Bytes> pieces, const Taker& take) {
+    constexpr std::size_t width = 4;
+    std::array<Lane, width> lanes;
+    std::size_t next_piece = 0;
+    const auto is_ready = [&](Lane& lane) {
+        return (lane.end - lane.at >= ZYDIS_MAX_INSTRUCTION_LENGTH &&
+                lane.count + ZYDIS_MAX_INSTRUCTION_LENGTH <= lane.forms.size()) ||
+               refill(lane, pieces, next_piece, take);
+    };
+    const auto advance = [&](Lane& lane, int found) {
+        const auto number =
+            found < 0 ? static_cast<std::uint32_t>(~found) : decode_one({lane.at, lane.end});
+        lane.forms[lane.count++] = number;
+        lane.at += forms_[number].length;
+    };
+    while (std::all_of(lanes.begin(), lanes.end(), is_ready)) {
+        std::array<std::ptrdiff_t, width> next{root, root, root, root};
+#pragma GCC unroll 5
+        for (std::size_t depth = 0; depth < 5; ++depth) {
+#pragma GCC unroll 4
+            for (std::size_t i = 0; i < width; ++i) {
+                const auto form = std::min<std::ptrdiff_t>(next[i], 0);
+                next[i] =
+                    form | trie_[static_cast<std::size_t>(next[i] - form)][lanes[i].at[depth]];
+            }
+        }
+#pragma GCC unroll 4
+        for (std::size_t i = 0; i < width; ++i) advance(lanes[i], static_cast<int>(next[i]));
+    }
+    for (auto& lane : lanes) {
+        while (is_ready(lane)) advance(lane, 0);
+    }
 }
 
-const InstructionForm* Decoder::learn(Bytes bytes) {
-    constexpr std::size_t most_nodes = 32768;  // 32 MiB
-    constexpr std::size_t most_forms = 1'000'000;
+std::uint32_t Decoder::learn(Bytes bytes) {
+    constexpr std::size_t most = 32000;  // nodes and forms have 16-bit numbers in the trie
     ZydisDecoder decoder;
     ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
     ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE);
     ZydisDecodedInstruction instruction;
     if (!ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, nullptr, bytes.data(), bytes.size(),
                                                     &instruction)))
-        return nullptr;
-    if (trie_.size() > most_nodes || forms_.size() > most_forms) *this = {};
+        return no_instruction;
+    const auto form = form_of(instruction);
+    const auto [known, is_new] = numbers_.try_emplace(
+        {form.mnemonic, form.needs.to_ullong(), form.length * 2 + (form.is_vector ? 1 : 0),
+         (static_cast<int>(form.kind) * 16 + form.offset_at) * 16 + form.offset_size},
+        forms_.size());
+    if (is_new) forms_.push_back(form);
+    if (known->second > most) return known->second;
 
-    const auto& raw = instruction.raw;
-    const std::size_t leading = raw.disp.size != 0     ? raw.disp.offset
-                                : raw.imm[0].size != 0 ? raw.imm[0].offset
-                                                       : instruction.length;
-    std::size_t node = 0;
-    for (const auto byte : bytes.first(leading - 1)) {
-        if (trie_[node][byte] <= 0) {
-            trie_[node][byte] = static_cast<std::int32_t>(trie_.size());
+    if (trie_.size() > most) trie_.assign(root + 1, {});
+    const auto last = leading_bytes(instruction) - 1;
+    std::size_t node = root;
+    for (std::size_t at = 0; at < last; ++at) {
+        if (trie_[node][bytes[at]] <= 0) {
+            link_alike(trie_[node], bytes[at], register_bits(instruction, at),
+                       static_cast<int>(trie_.size()));
             trie_.emplace_back();
         }
-        node = static_cast<std::size_t>(trie_[node][byte]);
+        node = static_cast<std::size_t>(trie_[node][bytes[at]]);
     }
-    trie_[node][bytes[leading - 1]] = ~static_cast<std::int32_t>(forms_.size());
-    return &forms_.emplace_back(form_of(instruction));
+    link_alike(trie_[node], bytes[last], register_bits(instruction, last),
+               ~static_cast<int>(known->second));
+    return known->second;
 }
 
 }  // namespace tfhpc

@@ -1,61 +1,45 @@
 #pragma once
 
 #include <array>
-#include <bitset>
+#include <functional>
+#include <map>
 
-#include "audit/elf_image.hpp"
-#include "model/node.hpp"
-
-struct ZydisDecodedInstruction_;
+#include "audit/x86_forms.hpp"
 
 namespace tfhpc {
 
-/// A set of the CPU features, beyond SSE2, that the decoder tells apart.
-using FeatureMask = std::bitset<64>;
-
-Features features_in(FeatureMask mask);
-FeatureMask mask_of(std::string_view feature);
-FeatureMask needs_of(const ZydisDecodedInstruction_& instruction);
-
-/// What instructions share that differ only in their displacement and immediate operands.
-struct InstructionForm {
-    enum class Kind : std::uint8_t { plain, branch, reference, cpuid, xgetbv };
-
-    FeatureMask needs;
-    const char* mnemonic = "";
-    std::uint8_t length = 0;
-    std::uint8_t offset_at = 0;  ///< of a branch's or a reference's distance
-    std::uint8_t offset_size = 0;
-    Kind kind = Kind::plain;
-    bool is_vector = false;
-
-    /// Where a branch or a reference at `address` leads.
-    [[nodiscard]] Address target(const std::uint8_t* bytes, Address address) const;
-};
-
 /// Zydis, asked once for each form. Compilers repeat a few thousand forms millions of times, and a
-/// look in a trie of their leading bytes is ten times as fast as decoding.
+/// look in a trie of their leading bytes is many times as fast as decoding. The trie leaves out
+/// the bits that only choose a register, and so fits the CPU's caches.
 class Decoder {
 public:
-    /// Null if the bytes are no instruction. Valid until the next call.
-    const InstructionForm* form_at(Bytes bytes) {
-        std::int32_t next = 0;
-        for (const auto byte : bytes) {
-            next = trie_[static_cast<std::size_t>(next)][byte];
-            if (next == 0) break;
-            if (next > 0) continue;
-            const auto& form = forms_[~static_cast<std::uint32_t>(next)];
-            return form.length <= bytes.size() ? &form : nullptr;
-        }
-        return learn(bytes);
-    }
+    using Forms = std::span<const std::uint32_t>;
+    /// Is given a piece's number, an offset in it, and the instructions from there on.
+    using Taker = std::function<void(std::size_t, std::size_t, Forms)>;
+
+    static constexpr std::size_t most_at_once = 512;
+
+    Decoder();
+
+    /// The number of the form that the bytes start with.
+    std::uint32_t decode_one(Bytes bytes);
+
+    /// Passes on each piece's instructions in order, up to `most_at_once` at a time.
+    void decode(std::span<const Bytes> pieces, const Taker& take);
+
+    /// Valid until more is decoded.
+    [[nodiscard]] const InstructionForm& form(std::uint32_t number) const { return forms_[number]; }
 
 private:
-    const InstructionForm* learn(Bytes bytes);
+    struct Lane;
+    bool refill(Lane& lane, std::span<const Bytes> pieces, std::size_t& next, const Taker& take);
+    std::uint32_t learn(Bytes bytes);
 
-    /// By the next byte: a node if positive, the complement of a form if negative.
-    std::vector<std::array<std::int32_t, 256>> trie_{{}};
+    /// By the next byte: a node if positive, the complement of a form if negative. Node 0 leads
+    /// nowhere, and node 1 is the root.
+    std::vector<std::array<std::int16_t, 256>> trie_;
     std::vector<InstructionForm> forms_;
+    std::map<std::tuple<const char*, std::uint64_t, int, int>, std::uint32_t> numbers_;
 };
 
 }  // namespace tfhpc

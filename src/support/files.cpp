@@ -118,6 +118,21 @@ void write_atomically(const fs::path& path, std::string_view bytes, Access acces
     ::fsync(open_to_read(directory).get());  // makes the rename last; not every file system can
 }
 
+void install_file(const fs::path& original, const fs::path& copy) {
+    const auto bytes = read_file(original, 256 * mebibyte);
+    const bool is_program =
+        (fs::status(original).permissions() & fs::perms::owner_exec) != fs::perms::none;
+    write_atomically(copy, bytes, is_program ? Access::execute : Access::read);
+}
+
+void remove_atomically(const fs::path& tree) {
+    const auto trash = tree.parent_path() / ".trash";
+    fs::remove_all(trash);  // of a run that was cut short
+    if (::rename(tree.c_str(), trash.c_str()) != 0 && errno != ENOENT)
+        throw_system_error("delete", tree);
+    fs::remove_all(trash);
+}
+
 void make_directories(const fs::path& path) {
     std::error_code error;
     fs::create_directories(path, error);

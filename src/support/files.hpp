@@ -55,6 +55,12 @@ enum class Access { read, execute };
 /// Makes the directories above it. Leaves a file that already has this content alone.
 void write_atomically(const fs::path& path, std::string_view bytes, Access access = Access::read);
 
+/// Makes `copy` the same as a small file or a program, atomically.
+void install_file(const fs::path& original, const fs::path& copy);
+
+/// Deletes a tree so that it is never seen in part.
+void remove_atomically(const fs::path& tree);
+
 void make_directories(const fs::path& path);
 
 /// Copies a file that all may then read, in place of any that is there.

@@ -43,12 +43,16 @@ Json parse_json(std::string_view text, const std::string& origin) {
     }
 }
 
-void write_record(const fs::path& path, const Json& fields) {
+void refuse_newer_record(const fs::path& path) {
     try {
         if (fs::exists(path)) read_record_fields(path);
     } catch (const Error& error) {
         if (dynamic_cast<const NewerFormatError*>(&error) != nullptr) throw;
     }
+}
+
+void write_record(const fs::path& path, const Json& fields) {
+    refuse_newer_record(path);
     Json record{{"format", record_format}};
     record.update(fields);
     write_atomically(path, json_text(record));

@@ -47,6 +47,9 @@ public:
     using Error::Error;
 };
 
+/// Throws NewerFormatError if the file is such a record.
+void refuse_newer_record(const fs::path& path);
+
 /// Stores an object atomically, with the format's version as its first field. Replaces a damaged
 /// record, but never one of a newer format.
 void write_record(const fs::path& path, const Json& fields);

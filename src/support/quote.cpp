@@ -36,6 +36,20 @@ std::string shell_words(const Strings& texts) {
     return join(quoted, " ");
 }
 
+std::string bash_word(std::string_view text) {
+    auto plain = shell_word(text);
+    // shellcheck takes these for mistakes within ordinary quotes.
+    const bool is_suspect = text.find_first_of("$`\\~") != std::string_view::npos;
+    if (!is_suspect && std::none_of(text.begin(), text.end(), is_control)) return plain;
+    std::string quoted = "$'";
+    for (const char c : text) {
+        if (c == '\'' || c == '\\') quoted += '\\';
+        const auto byte = static_cast<unsigned char>(c);
+        quoted += is_control(byte) ? fmt::format("\\{:03o}", byte) : std::string(1, c);
+    }
+    return quoted + "'";
+}
+
 std::string lua_string(std::string_view text) {
     std::string quoted = "\"";
     for (const char c : text) {

@@ -12,6 +12,10 @@ namespace tfhpc {
 std::string shell_word(std::string_view text);
 std::string shell_words(const Strings& texts);
 
+/// One word of bash, on one line. Schedulers take a line inside quotes for a directive too, and
+/// sbatch refuses a script with a carriage return.
+std::string bash_word(std::string_view text);
+
 /// A Lua string literal.
 std::string lua_string(std::string_view text);
 

@@ -60,6 +60,8 @@ TEST_CASE("any text reaches a shell and Lua unchanged") {
     CHECK(rc::check([] {
         const auto text = awkward_text();
         RC_ASSERT(output_of({"bash"}, "printf %s " + shell_word(text)) == text);
+        RC_ASSERT(output_of({"bash"}, "printf %s " + bash_word(text)) == text);
+        RC_ASSERT(!contains(bash_word(text), '\n'));
         RC_ASSERT(output_of({"lua5.3", "-"}, "io.write(" + lua_string(text) + ")") == text);
     }));
 }

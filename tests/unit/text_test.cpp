@@ -1,5 +1,6 @@
 #include "support/text.hpp"
 
+#include "support/secrets.hpp"
 #include "support/units.hpp"
 #include "testing.hpp"
 
@@ -58,6 +59,16 @@ TEST_CASE("sizes mean what they mean to sbatch") {
     }
     CHECK(format_mebibytes(4096) == "4G");
     CHECK(format_mebibytes(1536) == "1536M");
+}
+
+TEST_CASE("credentials are taken out of a program's words") {
+    const Environment environment({{"https_proxy", "me:pw@proxy:3128"},
+                                   {"API_TOKEN", "0123456789"},
+                                   {"TOKENIZERS_PARALLELISM", "false"}});
+    CHECK(without_secrets("https://a:b@c@host/x@y me:pw@proxy 0123456789 false pwd", environment) ==
+          "https://host/x@y me:***@proxy *** false pwd");
+    CHECK(without_credentials("https://host/t/ab-0123456789-0123456789/channel/t/x") ==
+          "https://host/channel/t/x");
 }
 
 }  // namespace tfhpc::testing

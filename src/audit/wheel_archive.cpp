@@ -1,0 +1,164 @@
+#include "audit/wheel_archive.hpp"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <libdeflate.h>
+#include <sys/mman.h>
+#include <zip.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "support/error.hpp"
+#include "support/text.hpp"
+
+namespace tfhpc {
+namespace {
+
+constexpr std::uint64_t most_in_memory = 512 * mebibyte;
+
+using ZipStream = std::unique_ptr<zip_file_t, decltype(&zip_fclose)>;
+
+ZipStream open_member(const WheelArchive& archive, zip_t* zip, const WheelArchive::Member& member,
+                      zip_flags_t flags) {
+    ZipStream file(zip_fopen_index(zip, member.index, flags), zip_fclose);
+    if (!file) archive.refuse(member.name + ": " + zip_strerror(zip));
+    return file;
+}
+
+/// In huge pages where there are any, since faulting in small ones takes as long as inflating.
+std::shared_ptr<char> map_memory(std::size_t size, const Descriptor& file = Descriptor()) {
+    size = std::max<std::size_t>(size, 1);
+    void* const start = ::mmap(nullptr, size, PROT_READ | PROT_WRITE,
+                               file ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS, file.get(), 0);
+    if (start == MAP_FAILED) throw_system_error("unpack a wheel in", "memory");
+    ::madvise(start, size, MADV_HUGEPAGE);
+    return {static_cast<char*>(start), [size](char* bytes) { ::munmap(bytes, size); }};
+}
+
+std::shared_ptr<char> map_temporary_file(std::size_t size) {
+    const TemporaryDirectory directory;
+    const Descriptor file(
+        ::open((directory.path() / "member").c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+    if (file) errno = ::posix_fallocate(file.get(), 0, static_cast<off_t>(size + 1));
+    if (errno != 0) throw_system_error("unpack a wheel in", directory.path().parent_path());
+    return map_memory(size, file);
+}
+
+bool suits_libdeflate(const WheelArchive::Member& member) {
+    return member.deflated_size > 0 && member.deflated_size < most_in_memory;
+}
+
+}  // namespace
+
+WheelArchive::WheelArchive(const fs::path& path) : path_(path) {
+    // Else glibc looks at this file again for each member's date.
+    ::setenv("TZ", ":/etc/localtime", 0);
+    int code = 0;
+    zip_.reset(zip_open(path.c_str(), ZIP_RDONLY, &code), zip_discard);
+    if (code == ZIP_ER_NOENT) throw InputError(path.string() + " does not exist");
+    if (!zip_) refuse("it is not a zip archive, or is cut short");
+    const auto count = static_cast<std::uint64_t>(zip_get_num_entries(zip_.get(), 0));
+    if (count > most_wheel_members)
+        refuse(fmt::format("it has more than {} members", most_wheel_members));
+    std::uint64_t room = largest_unpacked_wheel;
+    for (std::uint64_t index = 0; index < count; ++index) {
+        const auto& member = members_.emplace_back(describe(index));
+        if (member.size > room)
+            refuse(fmt::format("it unpacks to more than {} GiB", largest_unpacked_wheel >> 30U));
+        room -= member.size;
+    }
+}
+
+void WheelArchive::refuse(const std::string& why) const {
+    throw InputError(path_.string() + " cannot be read as a wheel: " + why,
+                     "Check that it is the file you meant, and copy or build it again.");
+}
+
+WheelArchive::Member WheelArchive::describe(std::uint64_t index) const {
+    zip_stat_t status;
+    zip_uint8_t system = 0;
+    zip_uint32_t attributes = 0;
+    if (zip_stat_index(zip_.get(), index, 0, &status) != 0) refuse(zip_strerror(zip_.get()));
+    zip_file_get_external_attributes(zip_.get(), index, 0, &system, &attributes);
+    const std::string name = status.name;
+    if (name.empty() || name.starts_with('/') ||
+        ('/' + name + '/').find("/../") != std::string::npos)
+        refuse("its member '" + name + "' would be written outside its directory");
+    const bool is_deflated =
+        status.comp_method == ZIP_CM_DEFLATE && status.encryption_method == ZIP_EM_NONE;
+    return {index,
+            name,
+            status.size,
+            system == ZIP_OPSYS_UNIX && (attributes >> 16U & 0100U) != 0,
+            is_deflated ? status.comp_size : 0,
+            status.crc};
+}
+
+void WheelArchive::stream(const Member& member,
+                          const std::function<void(std::string_view)>& take) const {
+    const std::lock_guard lock(mutex_);
+    const auto file = open_member(*this, zip_.get(), member, 0);
+    std::string block(std::min<std::uint64_t>(member.size + 1, mebibyte), '\0');
+    for (std::uint64_t left = member.size;;) {
+        const auto got = zip_fread(file.get(), block.data(), block.size());
+        if (got < 0) refuse(member.name + ": " + zip_file_strerror(file.get()));
+        if (got == 0) return;
+        const auto size = static_cast<std::size_t>(got);
+        if (size > left) refuse(member.name + " is larger than its header says");
+        left -= size;
+        take({block.data(), size});
+    }
+}
+
+/// libdeflate is three times as fast as zlib, and needs all of the member at once.
+void WheelArchive::inflate_whole(const Member& member, char* plain) const {
+    const auto packed = map_memory(member.deflated_size);
+    std::unique_lock lock(mutex_);
+    const auto got = zip_fread(open_member(*this, zip_.get(), member, ZIP_FL_COMPRESSED).get(),
+                               packed.get(), member.deflated_size);
+    lock.unlock();
+    const std::unique_ptr<libdeflate_decompressor, decltype(&libdeflate_free_decompressor)>
+        inflater(libdeflate_alloc_decompressor(), libdeflate_free_decompressor);
+    if (got < 0 ||
+        libdeflate_deflate_decompress(inflater.get(), packed.get(), static_cast<std::size_t>(got),
+                                      plain, member.size, nullptr) != LIBDEFLATE_SUCCESS ||
+        libdeflate_crc32(0, plain, member.size) != member.crc) {
+        refuse(member.name + " is damaged, or not of the size that its header says");
+    }
+}
+
+void WheelArchive::read(const Member& member,
+                        const std::function<void(std::string_view)>& take) const {
+    if (member.size < mebibyte || member.size > most_in_memory || !suits_libdeflate(member)) {
+        stream(member, take);
+        return;
+    }
+    const auto plain = map_memory(member.size);
+    inflate_whole(member, plain.get());
+    take({plain.get(), member.size});
+}
+
+bool WheelArchive::starts_with(const Member& member, std::string_view start) const {
+    const std::lock_guard lock(mutex_);
+    const auto file = open_member(*this, zip_.get(), member, 0);
+    std::string bytes(start.size(), '\0');
+    if (zip_fread(file.get(), bytes.data(), bytes.size()) < 0)
+        refuse(member.name + ": " + zip_file_strerror(file.get()));
+    return bytes == start;
+}
+
+Unpacked WheelArchive::unpack(const Member& member) const {
+    const bool fits = (unpacked_ += member.size) <= most_in_memory;
+    Unpacked whole{fits ? map_memory(member.size) : map_temporary_file(member.size), member.size};
+    if (suits_libdeflate(member)) {
+        inflate_whole(member, whole.bytes.get());
+    } else {
+        char* end = whole.bytes.get();
+        stream(member,
+               [&](std::string_view bytes) { end = std::copy(bytes.begin(), bytes.end(), end); });
+    }
+    return whole;
+}
+
+}  // namespace tfhpc

@@ -1,0 +1,63 @@
+#pragma once
+
+#include <atomic>
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <mutex>
+
+#include "support/files.hpp"
+
+struct zip;
+
+namespace tfhpc {
+
+constexpr std::uint64_t largest_unpacked_wheel = std::uint64_t{16} << 30U;
+constexpr std::uint64_t most_wheel_members = 500'000;
+
+/// A file's bytes, held in memory.
+struct Unpacked {
+    std::shared_ptr<char> bytes;
+    std::size_t size = 0;
+};
+
+/// A zip file within the limits, none of whose members would leave its directory. Threads may
+/// share one. Each function throws InputError for a damaged archive.
+class WheelArchive {
+public:
+    struct Member {
+        std::uint64_t index = 0;
+        std::string name;
+        std::uint64_t size = 0;
+        bool executable = false;
+        std::uint64_t deflated_size = 0;  ///< 0 if it is stored some other way
+        std::uint32_t crc = 0;
+    };
+
+    explicit WheelArchive(const fs::path& path);
+
+    [[nodiscard]] const std::vector<Member>& members() const { return members_; }
+
+    /// Passes on a member's bytes, and never more than its header promised.
+    void read(const Member& member, const std::function<void(std::string_view)>& take) const;
+
+    [[nodiscard]] bool starts_with(const Member& member, std::string_view start) const;
+
+    /// Past the first 512 MiB, the memory is backed by a temporary file.
+    [[nodiscard]] Unpacked unpack(const Member& member) const;
+
+    [[noreturn]] void refuse(const std::string& why) const;
+
+private:
+    [[nodiscard]] Member describe(std::uint64_t index) const;
+    void stream(const Member& member, const std::function<void(std::string_view)>& take) const;
+    void inflate_whole(const Member& member, char* plain) const;
+
+    fs::path path_;
+    std::shared_ptr<zip> zip_;
+    std::vector<Member> members_;
+    mutable std::mutex mutex_;
+    mutable std::atomic<std::uint64_t> unpacked_ = 0;
+};
+
+}  // namespace tfhpc
