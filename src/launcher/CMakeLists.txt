@@ -1,4 +1,5 @@
-tfhpc_library(launcher budget.cpp decision.cpp options.cpp selection.cpp this_node.cpp threads.cpp)
+tfhpc_library(launcher
+  budget.cpp decision.cpp options.cpp selection.cpp this_node.cpp threads.cpp workers.cpp)
 target_link_libraries(tfhpc_launcher PUBLIC tfhpc_model)
 
 tfhpc_program(tfhpc-run bin main.cpp)

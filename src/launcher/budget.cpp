@@ -9,20 +9,6 @@ namespace {
 
 using Share = std::optional<CpuBudget>;
 
-/// The entry for one node in a list such as `4(x2),2`.
-std::optional<int> entry_for_node(std::string_view list, std::int64_t node) {
-    for (const auto& item : split(list, ',')) {
-        const auto open = item.find("(x");
-        const auto repeats = open != std::string::npos && item.ends_with(')')
-                                 ? positive(item.substr(open + 2, item.size() - open - 3))
-                                 : 1;
-        if (!repeats) break;
-        node -= *repeats;
-        if (node < 0) return positive(item.substr(0, open));
-    }
-    return std::nullopt;
-}
-
 Share divided(Share share, int tasks) {
     if (share) share->cpus = std::max(1, share->cpus / tasks);
     return share;
@@ -51,7 +37,7 @@ public:
             if (!on_node) on_node = (this->*read)();
         }
         const auto ranks = local_ranks();
-        if (!on_node && ranks) on_node = {limits_.machine, ranks->source};
+        if (!on_node && ranks) on_node = {limits_.machine(), ranks->source};
         return divided(on_node, ranks ? ranks->cpus : 1);
     }
 
@@ -77,10 +63,9 @@ private:
         return host.substr(0, host.find('.')) == limits_.host;
     }
 
-    /// How many processes mpirun has started on this node.
     Share local_ranks() {
-        const auto open_mpi = count("OMPI_COMM_WORLD_LOCAL_SIZE");
-        return open_mpi ? open_mpi : count("MPI_LOCALNRANKS");
+        const auto open_mpi = count(mpirun_variables[0]);
+        return open_mpi ? open_mpi : count(mpirun_variables[1]);
     }
 
     Share slurm() {
@@ -157,6 +142,19 @@ std::optional<int> positive(std::string_view text) {
     return static_cast<int>(*value);
 }
 
+std::optional<int> entry_for_node(std::string_view list, std::int64_t node) {
+    for (const auto& item : split(list, ',')) {
+        const auto open = item.find("(x");
+        const auto repeats = open != std::string::npos && item.ends_with(')')
+                                 ? positive(item.substr(open + 2, item.size() - open - 3))
+                                 : 1;
+        if (!repeats) break;
+        node -= *repeats;
+        if (node < 0) return positive(item.substr(0, open));
+    }
+    return std::nullopt;
+}
+
 bool is_in_a_job(const Environment& environment) {
     const auto markers = {"SLURM_JOB_ID", "SGE_TASK_ID",         "NSLOTS",      "PBS_JOBID",
                           "LSB_JOBID",    "_CONDOR_SCRATCH_DIR", "FLUX_JOB_ID", "FLUX_URI"};
@@ -176,7 +174,8 @@ CpuBudget cpu_budget(const Environment& environment, const CpuLimits& limits) {
                                 ? !share && !environment.get("SLURMD_NODENAME")
                                 : !share && !is_in_a_job(environment);
     share = smaller(share, CpuBudget{limits.mask, "affinity mask"});
-    if (limits.quota) share = smaller(share, CpuBudget{*limits.quota, "cgroup quota"});
+    if (const auto quota = share->cpus > 1 ? limits.quota() : std::nullopt)
+        share = smaller(share, CpuBudget{*quota, "cgroup quota"});
     if (limits.outside_jobs && is_outside)
         share = smaller(share, CpuBudget{*limits.outside_jobs, "threads.login_cpus"});
     return {share->cpus, share->source, warnings};

@@ -5,7 +5,7 @@
 
 #include <algorithm>
 
-#include "model/json.hpp"
+#include "model/index_file.hpp"
 #include "support/system.hpp"
 
 namespace tfhpc {
@@ -15,9 +15,11 @@ namespace {
 ThreadPolicy policy_without_modules(const LauncherOptions& options,
                                     const Environment& environment) {
     try {
-        const auto index = locate_site(options.site, environment).index_file();
-        return ::access(index.c_str(), R_OK) == 0 ? read_record<Catalog>(index).threads
-                                                  : ThreadPolicy{};
+        const auto site = locate_site(options.site, environment);
+        Strings ignored;
+        return ::access(site.index_file().c_str(), R_OK) == 0
+                   ? load_index(site, ignored).value_or(Catalog{}).threads
+                   : ThreadPolicy{};
     } catch (const Error&) {
         return {};
     }
@@ -33,7 +35,8 @@ Strings Decision::names() const {
 
 Strings Decision::warnings() const {
     Strings all;
-    for (const auto* list : {&builds.warnings, &budget.warnings, &threads.warnings})
+    for (const auto* list :
+         {&builds.warnings, &budget.warnings, &threads.warnings, &worker.warnings})
         all.insert(all.end(), list->begin(), list->end());
     return all;
 }
@@ -56,13 +59,12 @@ Decision decide(const LauncherOptions& options, const Environment& environment) 
     const auto& chosen = decision.builds.chosen;
     const auto policy = decision.builds.policy ? *decision.builds.policy
                                                : policy_without_modules(options, environment);
-    const bool has_ranks =
-        environment.get("OMPI_COMM_WORLD_LOCAL_SIZE") || environment.get("MPI_LOCALNRANKS");
     CpuLimits limits{options.assumed_cpus.value_or(affinity_size())};
-    limits.machine = options.assumed_cpus || !has_ranks
-                         ? limits.mask
-                         : static_cast<int>(::sysconf(_SC_NPROCESSORS_ONLN));
-    if (!options.assumed_cpus && limits.mask > 1) limits.quota = cgroup_cpu_quota();
+    limits.machine = [&] {
+        return options.assumed_cpus ? limits.mask
+                                    : static_cast<int>(::sysconf(_SC_NPROCESSORS_ONLN));
+    };
+    if (!options.assumed_cpus) limits.quota = [] { return cgroup_cpu_quota(); };
     limits.outside_jobs = policy.login_cpus;
     limits.host = short_host_name();
     decision.budget = cpu_budget(environment, limits);
@@ -76,6 +78,10 @@ Decision decide(const LauncherOptions& options, const Environment& environment) 
     workload.uses_openmp = std::any_of(chosen.begin(), chosen.end(),
                                        [](const Selection& one) { return one.build.uses_openmp; });
     decision.threads = plan_threads(workload, policy, environment);
+    // Only on request: TF_CONFIG changes what an Estimator does, and a bare `srun python` has not
+    // asked for that.
+    if (options.action != LauncherOptions::Action::answer_python && !options.is_independent)
+        decision.worker = plan_worker(environment);
     return decision;
 }
 

@@ -4,6 +4,7 @@
 #include "launcher/options.hpp"
 #include "launcher/selection.hpp"
 #include "launcher/threads.hpp"
+#include "launcher/workers.hpp"
 
 namespace tfhpc {
 
@@ -15,6 +16,7 @@ struct Decision {
     Selections builds;
     CpuBudget budget;
     ThreadPlan threads;
+    WorkerPlan worker{};
 
     [[nodiscard]] Strings names() const;
     [[nodiscard]] Strings warnings() const;

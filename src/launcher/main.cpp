@@ -51,11 +51,10 @@ void answer_python(const LauncherOptions& options, const fs::path& launcher,
 }
 
 /// Gives any Python the hook, with or without a site.
-void add_hook(Environment& environment) {
-    if (environment.get(loaded_modules_variable)) {
-        const auto entry = split(*environment.get(loaded_modules_variable), ':').at(0);
-        prepend(environment, "PYTHONPATH",
-                SiteLayout{entry.substr(entry.find('@') + 1)}.runtime_python());
+void add_hook(const Selections& builds, Environment& environment) {
+    if (!builds.chosen.empty()) {
+        const auto& first = builds.chosen[0];
+        prepend(environment, "PYTHONPATH", first.site.hook_for(first.build.base.abi));
         return;
     }
     const auto launcher = this_program();
@@ -81,14 +80,17 @@ int launch(const Strings& arguments, Environment environment) {
     for (const auto& selection : decision.builds.chosen) {
         if (selection.refusal) throw Error(*selection.refusal);
     }
-    const auto& [builds, budget, threads] = decision;
+    const auto& [builds, budget, threads, worker] = decision;
+    auto variables = threads.variables;
+    for (const auto& [name, value] : worker.variables)
+        value.empty() ? environment.unset(name) : static_cast<void>(variables[name] = value);
     if (options.action == Action::print) {
         for (const auto& warning : decision.warnings()) report_warning(warning);
         print_text(json_text({{"cpus", budget.cpus},
                               {"intra", threads.intra},
                               {"inter", threads.inter},
                               {"source", budget.source},
-                              {"env", threads.variables},
+                              {"env", variables},
                               {"sources", threads.sources},
                               {"builds", decision.names()}}));
         return 0;
@@ -97,8 +99,9 @@ int launch(const Strings& arguments, Environment environment) {
         report_progress(news);
         environment.set(said_variable, news);
     }
-    for (const auto& [name, value] : threads.variables) environment.set(name, value);
-    add_hook(environment);
+    if (worker.port) require_free_port(*worker.port);
+    for (const auto& [name, value] : variables) environment.set(name, value);
+    add_hook(builds, environment);
     const int error = replace_process({options.command, environment});
     report_error(Error("cannot run " + options.command[0] + ": " + std::strerror(error)));
     return error == ENOENT ? not_found : cannot_execute;

@@ -26,6 +26,7 @@ void take_option(int code, const std::string& word, LauncherOptions& options) {
     if (code == 'm') options.modules.emplace_back(optarg);
     if (code == 's') options.site = optarg;
     if (code == 'a') options.assumed_cpus = assumed_cpus(optarg);
+    if (code == 'i') options.is_independent = true;
     if (code == 'y') options.python_abi = optarg;
     if (code == 'y') options.action = Action::answer_python;
     if (code == 'p') options.action = Action::print;
@@ -39,15 +40,16 @@ void take_option(int code, const std::string& word, LauncherOptions& options) {
 
 LauncherOptions parse_launcher_options(const Strings& arguments) {
     using Action = LauncherOptions::Action;
-    static const std::array<option, 9> known{{{"module", required_argument, nullptr, 'm'},
-                                              {"site", required_argument, nullptr, 's'},
-                                              {"assume-cpus", required_argument, nullptr, 'a'},
-                                              {"python-hook", required_argument, nullptr, 'y'},
-                                              {"print", no_argument, nullptr, 'p'},
-                                              {"json", no_argument, nullptr, 'p'},
-                                              {"help", no_argument, nullptr, 'h'},
-                                              {"version", no_argument, nullptr, 'v'},
-                                              {}}};
+    static const std::array<option, 10> known{{{"module", required_argument, nullptr, 'm'},
+                                               {"site", required_argument, nullptr, 's'},
+                                               {"assume-cpus", required_argument, nullptr, 'a'},
+                                               {"python-hook", required_argument, nullptr, 'y'},
+                                               {"independent", no_argument, nullptr, 'i'},
+                                               {"print", no_argument, nullptr, 'p'},
+                                               {"json", no_argument, nullptr, 'p'},
+                                               {"help", no_argument, nullptr, 'h'},
+                                               {"version", no_argument, nullptr, 'v'},
+                                               {}}};
     Strings all = arguments;
     std::vector<char*> pointers;
     for (auto& argument : all) pointers.push_back(argument.data());
@@ -78,6 +80,7 @@ Usage: tfhpc-run [OPTIONS] [--] COMMAND [ARG]...
 Options:
   --module M        Use this module, without Lmod. May be repeated
   --site DIR        The site directory that has the module
+  --independent     Give no TF_CONFIG to one of several tasks
   --print           Print the decision as JSON and run nothing
   --assume-cpus N   With --print, decide as on a node with N CPUs
   -h, --help        Print this help

@@ -15,6 +15,7 @@ struct LauncherOptions {
     std::optional<std::string> site;
     Strings modules;
     std::optional<int> assumed_cpus;
+    bool is_independent = false;
     std::string python_abi;  ///< of the interpreter that asks
     Strings command;
 };

@@ -4,7 +4,7 @@
 
 #include "launcher/this_node.hpp"
 #include "model/gpus.hpp"
-#include "model/json.hpp"
+#include "model/index_file.hpp"
 #include "support/system.hpp"
 
 namespace tfhpc {
@@ -12,14 +12,10 @@ namespace {
 
 constexpr const char* allow_cpu_variable = "TFHPC_ALLOW_CPU";
 
-Catalog read_index(const SiteLayout& site) {
-    try {
-        return read_record<Catalog>(site.index_file());
-    } catch (const InputError&) {
-        if (fs::exists(site.index_file())) throw;
-        throw Error("nothing is published in " + site.root.string(),
-                    "Check that this is the site directory, and that this node mounts it.");
-    }
+Catalog read_index(const SiteLayout& site, Strings& warnings) {
+    if (auto index = load_index(site, warnings)) return std::move(*index);
+    throw Error("nothing is published in " + site.root.string(),
+                "Check that this is the site directory, and that this node mounts it.");
 }
 
 class Selector {
@@ -31,7 +27,8 @@ public:
           allows_cpu_(environment.get(allow_cpu_variable).value_or("0") != "0") {}
 
     void add(const std::string& name, const SiteLayout& site) {
-        if (!indexes_.contains(site.root)) indexes_.emplace(site.root, read_index(site));
+        if (!indexes_.contains(site.root))
+            indexes_.emplace(site.root, read_index(site, result_.warnings));
         const auto& index = indexes_.at(site.root);
         look_closer(index, name, site);
         const auto catalog = Catalog(index).as_loaded(name, node_);
@@ -149,14 +146,15 @@ void prepend(Environment& environment, const std::string& name, const std::strin
 }
 
 void load_module(const SiteLayout& site, const std::string& name, Environment& environment) {
-    const auto catalog = read_index(site);
+    Strings told_later;
+    const auto catalog = read_index(site, told_later);
     const auto module = catalog.resolve(name);
     const auto& base = catalog.builds_of(module).front()->base;
     for (const auto& [variable, entries] : base.search_paths)
         prepend(environment, variable, entries);
     prepend(environment, "PATH", fs::path(base.python).parent_path());
     prepend(environment, "PATH", site.runtime_programs());
-    prepend(environment, "PYTHONPATH", site.runtime_python());
+    prepend(environment, "PYTHONPATH", site.hook_for(base.abi));
     prepend(environment, loaded_modules_variable, module + '@' + site.root.string());
 }
 

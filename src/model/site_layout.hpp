@@ -15,6 +15,7 @@ struct SiteLayout {
 
     [[nodiscard]] Path config_file() const { return root / "site.toml"; }
     [[nodiscard]] Path index_file() const { return root / "index.json"; }
+    [[nodiscard]] Path spare_index_file() const { return root / "runtime/index.json"; }
     [[nodiscard]] Path nodes() const { return root / "nodes"; }
     [[nodiscard]] Path builds() const { return root / "builds"; }
     [[nodiscard]] Path bases() const { return root / "bases"; }
@@ -25,6 +26,14 @@ struct SiteLayout {
     [[nodiscard]] Path runtime_programs() const { return root / "runtime/bin"; }
     [[nodiscard]] Path runtime_helpers() const { return root / "runtime/libexec"; }
     [[nodiscard]] Path runtime_python() const { return root / "runtime/python"; }
+    /// The hook as compiled for one Python. It is missing if that could not run where tfhpc did.
+    [[nodiscard]] Path packed_hook(const std::string& abi) const {
+        return runtime_python() / (abi + ".zip");
+    }
+    /// What goes on PYTHONPATH.
+    [[nodiscard]] Path hook_for(const std::string& abi) const {
+        return std::filesystem::exists(packed_hook(abi)) ? packed_hook(abi) : runtime_python();
+    }
 };
 
 /// The site that `--site` names, else $TFHPC_SITE, else the one chosen at install time, else

@@ -9,14 +9,17 @@ if(TFHPC_STATIC)
   add_library(tfhpc_static_hwloc STATIC static_hwloc.cpp)
   target_link_libraries(tfhpc_survey
     PRIVATE ${TFHPC_STATIC_HWLOC} tfhpc_static_hwloc ${TFHPC_STATIC_CPUID} Threads::Threads)
-  target_link_options(tfhpc_survey INTERFACE LINKER:--wrap=dlopen,--wrap=strspn,--wrap=strcspn
-    LINKER:--wrap=strcmp,--wrap=strncmp,--wrap=strcasecmp,--wrap=strncasecmp)
+  target_link_options(tfhpc_survey INTERFACE LINKER:--wrap=dlopen)
 else()
   target_link_libraries(tfhpc_survey PRIVATE PkgConfig::hwloc PkgConfig::cpuid)
 endif()
 
+add_library(tfhpc_plain_strings OBJECT plain_strings.cpp)
+target_link_options(tfhpc_plain_strings INTERFACE LINKER:--wrap=strspn,--wrap=strcspn
+  LINKER:--wrap=strcmp,--wrap=strncmp,--wrap=strcasecmp,--wrap=strncasecmp)
+
 tfhpc_program(tfhpc-probe libexec/tfhpc probe_main.cpp)
-target_link_libraries(tfhpc-probe PRIVATE tfhpc_survey)
+target_link_libraries(tfhpc-probe PRIVATE tfhpc_survey tfhpc_plain_strings)
 tfhpc_stand_alone(tfhpc-probe)
 
 # An old glibc has dlopen in libdl, and looks no further once libc has failed to provide it.

@@ -196,6 +196,15 @@ private:
 
 }  // namespace
 
+void ClusterSurvey::prepare(const Site& site, const fs::path& scratch) {
+    for (const char* name : {"tfhpc-nvml", "tfhpc-probe"})
+        install_file(site.resources.helper(name), site.layout.runtime_helpers() / name);
+    probe = site.layout.runtime_helpers() / "tfhpc-probe";
+    directory = scratch;
+    partition = site.config.slurm.partition;
+    most_queued = static_cast<std::size_t>(site.config.survey.most_queued);
+}
+
 std::map<std::string, std::string> survey_cluster(Scheduler& scheduler,
                                                   const ClusterSurvey& survey) {
     return Surveyor(scheduler, survey).run();

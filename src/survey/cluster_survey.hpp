@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "scheduler/scheduler.hpp"
+#include "site/site.hpp"
 #include "survey/recording.hpp"
 
 namespace tfhpc {
@@ -22,6 +23,10 @@ struct ClusterSurvey {
     /// Is given each recording as it arrives. Returns whether the node must be seen again by a job
     /// that holds a GPU.
     std::function<bool(const ClusterNode&, const Recording&)> arrived;
+
+    /// Takes the site's settings, and copies the probe into it, since that is all that the nodes
+    /// are known to see.
+    void prepare(const Site& site, const fs::path& scratch);
 };
 
 /// Runs the probe on each node as a job, idle nodes first. Returns the nodes that gave no

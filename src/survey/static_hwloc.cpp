@@ -1,7 +1,5 @@
 // What libhwloc.a refers to and a static program cannot have. hwloc asks udev only about disks and
 // opens plug-ins only for extras, and it goes on without either when these calls fail.
-#include <cstddef>
-#include <cstdint>
 
 // NOLINTBEGIN(readability-identifier-naming)
 extern "C" {
@@ -16,47 +14,6 @@ void udev_device_unref() {}
 
 void* __wrap_dlopen() {
     return nullptr;
-}
-
-// glibc's own of these take SSSE3 for granted where there is SSE4.2, and a VM can mask the one
-// alone.
-static size_t span(const char* text, const char* set, bool inside) {
-    size_t length = 0;
-    for (; text[length] != 0; ++length) {
-        const char* member = set;
-        while (*member != 0 && *member != text[length]) ++member;
-        if ((*member != 0) != inside) break;
-    }
-    return length;
-}
-size_t __wrap_strspn(const char* text, const char* set) {
-    return span(text, set, true);
-}
-size_t __wrap_strcspn(const char* text, const char* set) {
-    return span(text, set, false);
-}
-
-static int compare(const char* first, const char* second, size_t most, bool ignores_case) {
-    const auto value = [ignores_case](unsigned char letter) {
-        return ignores_case && letter >= 'A' && letter <= 'Z' ? letter - 'A' + 'a' : int{letter};
-    };
-    for (size_t i = 0; i < most; ++i) {
-        const int difference = value(first[i]) - value(second[i]);
-        if (difference != 0 || first[i] == 0) return difference;
-    }
-    return 0;
-}
-int __wrap_strcmp(const char* first, const char* second) {
-    return compare(first, second, SIZE_MAX, false);
-}
-int __wrap_strncmp(const char* first, const char* second, size_t most) {
-    return compare(first, second, most, false);
-}
-int __wrap_strcasecmp(const char* first, const char* second) {
-    return compare(first, second, SIZE_MAX, true);
-}
-int __wrap_strncasecmp(const char* first, const char* second, size_t most) {
-    return compare(first, second, most, true);
 }
 }
 // NOLINTEND(readability-identifier-naming)

@@ -76,6 +76,7 @@ h5py-too-new | AttributeError: 'str' object has no attribute 'decode'
 numpy-symbolic-tensor | Cannot convert a symbolic Tensor (lstm/strided_slice:0) to a numpy array.
 numpy-aliases | AttributeError: module 'numpy' has no attribute 'object'.
 numpy-2 | A module that was compiled using NumPy 1.x cannot be run in NumPy 2.0.0 as it may crash.
+worker-port-taken | errors_impl.UnknownError: Could not start gRPC server
 workers-wait | CreateSession still waiting for response from worker: /job:worker/replica:0/task:1
 worker-unknown | UnavailableError: DNS resolution failed for n9:8888
 resolver-without-srun | SLURM_PROCID not found in environment. Not running inside a SLURM step?

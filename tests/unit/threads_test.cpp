@@ -17,7 +17,7 @@ Environment environment_of(const std::string& assignments) {
 }
 
 CpuLimits node(int mask = 64) {
-    return {.mask = mask, .machine = 64, .host = "n2"};
+    return {.mask = mask, .machine = [] { return 64; }, .host = "n2"};
 }
 
 int cpus(const std::string& assignments, const CpuLimits& limits = node()) {
@@ -96,7 +96,7 @@ TEST_CASE("a quota caps every process, and the cap on login nodes only those out
     CHECK(cpus("", limits) == 2);
     CHECK(cpus("SLURM_JOB_ID=7", limits) == 2);
     CHECK(cpus("SLURM_JOB_ID=7 SLURM_CPUS_ON_NODE=8", limits) == 8);
-    limits.quota = 3;
+    limits.quota = [] { return 3; };
     CHECK(cpus("NSLOTS=8", limits) == 3);
 }
 

@@ -1,6 +1,6 @@
 """Gives each Python that starts this node's build and the job's thread counts.
 
-A module puts this directory on PYTHONPATH. The choice is made here, and not when the module is
+A module puts this on PYTHONPATH. The choice is made here, and not when the module is
 loaded, because sbatch carries the login node's modules to whatever node the job gets.
 
 Runs on Python 2.7 and 3, at every start, so it imports only what Python has already loaded. It is
@@ -14,7 +14,9 @@ MYPY = False
 if MYPY:
     from typing import Any, Dict, List, Optional, Tuple  # noqa: F401
 
-_HERE = os.path.dirname(os.path.abspath(__file__))
+# Its place on the path: a directory, or an archive there that tfhpc_pack.py made.
+_ENTRY = os.path.abspath(__file__).rpartition("/" + __name__)[0]
+_HERE = os.path.dirname(_ENTRY) if _ENTRY.endswith(".zip") else _ENTRY
 _LAUNCHER = os.path.join(os.path.dirname(_HERE), "bin", "tfhpc-run")
 if not _HERE.endswith("/runtime/python"):  # not a site's copy, so `tfhpc run` has put it here
     _LAUNCHER = os.environ.get("TFHPC_LAUNCHER", _LAUNCHER)
@@ -205,8 +207,8 @@ def _import_hidden_module():
         sys.modules.setdefault(__name__, this)
 
 
-# Off the path, this directory costs later imports no look at a shared file system.
-sys.path[:] = [entry for entry in sys.path if entry != _HERE]
+# Off the path, it costs later imports no look at a shared file system.
+sys.path[:] = [entry for entry in sys.path if entry != _ENTRY]
 if "_tfhpc_hook" not in sys.modules:
     try:
         _apply(_ask_launcher())

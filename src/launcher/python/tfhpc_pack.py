@@ -1,0 +1,32 @@
+"""Prints a zip archive of the hook, with byte code for the Python that runs this.
+
+Python looks at a directory on its path again for each module that it imports, and at an archive
+only once. Runs on Python 2.7 and 3.
+"""
+import __future__
+import io
+import marshal
+import os
+import sys
+import zipfile
+
+if sys.version_info[0] == 2:
+    from imp import get_magic
+    MAGIC = get_magic()
+else:
+    from importlib.util import MAGIC_NUMBER as MAGIC
+
+with open(os.path.join(os.path.dirname(__file__), "sitecustomize.py"), "rb") as source:
+    text = source.read()
+header = MAGIC + b"\0" * (12 if sys.version_info >= (3, 7) else 4 * (sys.version_info[0] - 1))
+flags = __future__.absolute_import.compiler_flag  # else Python 2 looks inside the package first
+code = header + marshal.dumps(compile(text, "sitecustomize.py", "exec", flags))
+buffer = io.BytesIO()
+with zipfile.ZipFile(buffer, "w") as archive:
+    for name in ("sitecustomize", "usercustomize"):
+        # Byte code beside its source would be checked by its date, in the reader's time zone.
+        # As a package it is not, and any other Python still falls back on the source.
+        archive.writestr(zipfile.ZipInfo(name + "/__init__.pyc"), code)
+        archive.writestr(zipfile.ZipInfo(name + ".py"), text)
+with io.open(1, "wb") as output:
+    output.write(buffer.getvalue())

@@ -1,0 +1,181 @@
+#include "launcher/workers.hpp"
+
+#include <fmt/format.h>
+#include <netinet/in.h>
+#include <sys/socket.h>
+
+#include <algorithm>
+#include <cerrno>
+
+#include "launcher/budget.hpp"
+#include "support/hostlist.hpp"
+#include "support/json.hpp"
+
+namespace tfhpc {
+namespace {
+
+constexpr const char* config_variable = "TF_CONFIG";
+/// A checksum of the TF_CONFIG that a launcher set, to tell it from the user's.
+constexpr const char* own_config_variable = "TFHPC_SET_CONFIG";
+constexpr const char* first_port_variable = "TFHPC_FIRST_PORT";
+constexpr std::size_t longest_variable = 131'000;  // Linux passes no longer one to a program
+
+struct Tasks {
+    Strings hosts;  ///< of each
+    std::size_t own = 0;
+};
+
+std::int64_t number_in(const Environment& environment, const std::string& name) {
+    return parse_count(environment.get(name).value_or("")).value_or(0);
+}
+
+/// Workers are numbered host by host, and not by rank, since Slurm does not tell a task how the
+/// ranks are distributed.
+Tasks slurm_tasks(const Environment& environment) {
+    const auto nodes = expand_hostlist(environment.get("SLURM_STEP_NODELIST").value_or(""));
+    const auto counts = environment.get("SLURM_STEP_TASKS_PER_NODE").value_or("");
+    auto here = std::find(nodes.begin(), nodes.end(), environment.get("SLURMD_NODENAME"));
+    if (here == nodes.end())
+        here = nodes.begin() + std::min(number_in(environment, "SLURM_NODEID"), std::ssize(nodes));
+    const auto local = number_in(environment, "SLURM_LOCALID");
+    Tasks tasks{{}, std::string::npos};
+    for (auto node = nodes.begin(); node != nodes.end() && tasks.hosts.size() < most_hosts;
+         ++node) {
+        const auto count = entry_for_node(counts, node - nodes.begin());
+        if (!count) throw Error("SLURM_STEP_TASKS_PER_NODE has no count for " + *node);
+        if (node == here && local < *count)
+            tasks.own = tasks.hosts.size() + static_cast<std::size_t>(local);
+        tasks.hosts.insert(tasks.hosts.end(), static_cast<std::size_t>(*count), *node);
+    }
+    const auto total = number_in(environment, "SLURM_STEP_NUM_TASKS");
+    if (total > 0 && total != std::ssize(tasks.hosts) && !nodes.empty())
+        throw Error("SLURM_STEP_TASKS_PER_NODE does not add up to SLURM_STEP_NUM_TASKS");
+    return tasks;
+}
+
+Tasks tasks_of(const Environment& environment) {
+    if (const auto listed = environment.get("TFHPC_WORKERS")) {
+        const auto own = parse_count(environment.get("TFHPC_WORKER").value_or(""));
+        return {expand_hostlist(join(words(*listed), ",")),
+                static_cast<std::size_t>(own.value_or(-1))};
+    }
+    // mpirun's ranks see the step of its daemons, which is not theirs.
+    const auto is_set = [&](const char* name) { return environment.get(name).has_value(); };
+    if (std::any_of(mpirun_variables.begin(), mpirun_variables.end(), is_set)) return {};
+    return slurm_tasks(environment);
+}
+
+/// At least `count` ports, which the workers take in turn.
+std::vector<int> ports_for(const Environment& environment, int count) {
+    // Below those that Linux hands out by itself. With a prime number of blocks, jobs whose ids
+    // differ by a round number get different ones.
+    constexpr int lowest = 13000;
+    constexpr int blocks = 1201;
+    constexpr int block_size = 16;
+    constexpr int step_stride = 457;
+    std::vector<int> ports;
+    const auto stated = environment.get(first_port_variable);
+    if (const auto reserved = environment.get("SLURM_STEP_RESV_PORTS"); reserved && !stated) {
+        for (const auto& port : expand_hostlist('[' + *reserved + ']'))
+            ports.push_back(positive(port).value_or(0));
+        if (std::ssize(ports) >= count) return ports;
+        ports.clear();
+    }
+    const bool is_slurm = environment.get("SLURM_JOB_ID").has_value();
+    const auto job = number_in(environment, is_slurm ? "SLURM_JOB_ID" : "JOB_ID") % blocks;
+    const auto step = number_in(environment, is_slurm ? "SLURM_STEP_ID" : "SGE_TASK_ID") % blocks;
+    const auto block = static_cast<int>((job + step * step_stride) % blocks);
+    const int first = stated ? positive(*stated).value_or(0) : lowest + block * block_size;
+    // Nodes may share one address, as several slurmd on a host do, so neighbours differ too.
+    count = std::max(count, block_size);
+    if (first == 0 || first + count > 65536)
+        throw Error(std::string(first_port_variable) + " leaves no room for the ports");
+    for (int i = 0; i < count; ++i) ports.push_back(first + i);
+    return ports;
+}
+
+/// gRPC would send the workers' talk through a proxy, and hang. Downloads keep theirs.
+void bypass_proxy(const Environment& environment, Strings hosts, WorkerPlan& plan) {
+    const auto proxies = words("http_proxy https_proxy grpc_proxy HTTP_PROXY HTTPS_PROXY");
+    if (std::none_of(proxies.begin(), proxies.end(),
+                     [&](const std::string& name) { return environment.get(name).has_value(); }))
+        return;
+    hosts.erase(std::unique(hosts.begin(), hosts.end()), hosts.end());
+    const auto usual =
+        environment.get("no_proxy").value_or(environment.get("NO_PROXY").value_or(""));
+    for (const char* name : {"no_proxy", "NO_PROXY", "no_grpc_proxy"}) {
+        const auto own = environment.get(name).value_or(usual);
+        auto entries = split(own == "*" ? "" : own, ',');
+        for (const auto& host : hosts) {
+            if (!contains(entries, host)) entries.push_back(host);
+        }
+        // gRPC takes a star for a host's name.
+        if (own != "*" || lower(name) != "no_proxy") plan.variables[name] = join(entries, ",");
+    }
+}
+
+std::string mark_of(const std::string& config) {
+    return std::to_string(std::hash<std::string>()(config));
+}
+
+void join_cluster(const Environment& environment, const Tasks& tasks, WorkerPlan& plan) {
+    if (tasks.own >= tasks.hosts.size()) throw Error("this task is not among those listed");
+    std::map<std::string, int> counts;
+    int most = 0;
+    for (const auto& host : tasks.hosts) most = std::max(most, ++counts[host]);
+    const auto ports = ports_for(environment, most);
+    Strings workers;
+    int own_port = 0;
+    std::map<std::string, std::size_t> turns;
+    for (const auto& host : tasks.hosts) {
+        const int port =
+            ports[turns.try_emplace(host, workers.size()).first->second++ % ports.size()];
+        if (workers.size() == tasks.own) own_port = port;
+        workers.push_back(fmt::format("{}:{}", host, port));
+    }
+    const auto config = Json{{"cluster", {{"worker", workers}}},
+                             {"task", {{"type", "worker"}, {"index", tasks.own}}}}
+                            .dump(-1, ' ', false, Json::error_handler_t::replace);
+    if (config.size() > longest_variable)
+        throw Error("no variable holds " + counted(workers.size(), "worker"));
+    if (config != environment.get(config_variable)) plan.port = own_port;
+    plan.variables[config_variable] = config;
+    plan.variables[own_config_variable] = mark_of(config);
+    bypass_proxy(environment, tasks.hosts, plan);
+}
+
+}  // namespace
+
+WorkerPlan plan_worker(const Environment& environment) {
+    WorkerPlan plan;
+    if (const auto config = environment.get(config_variable)) {
+        if (mark_of(*config) != environment.get(own_config_variable)) return plan;
+        plan.variables = {{config_variable, ""}, {own_config_variable, ""}};
+    }
+    try {
+        const auto tasks = tasks_of(environment);
+        if (tasks.hosts.size() > 1) join_cluster(environment, tasks, plan);
+    } catch (const Error& error) {
+        plan.warnings.push_back(std::string("TF_CONFIG is not set: ") + error.what());
+    }
+    return plan;
+}
+
+void require_free_port(int port) {
+    // It binds and does not listen, so nothing can connect.
+    const Descriptor socket(::socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0));
+    const int yes = 1;
+    ::setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &yes, sizeof yes);
+    sockaddr_in address{};
+    address.sin_family = AF_INET;
+    address.sin_port = htons(static_cast<std::uint16_t>(port));
+    if (::bind(socket.get(), reinterpret_cast<const sockaddr*>(&address), sizeof address) != 0 &&
+        errno == EADDRINUSE) {
+        throw Error(fmt::format("port {}, which TF_CONFIG gives this worker, is in use", port),
+                    fmt::format("Submit the job again, or set {}. Tasks that do not train together "
+                                "need no port: give them --independent.",
+                                first_port_variable));
+    }
+}
+
+}  // namespace tfhpc
