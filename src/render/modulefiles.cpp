@@ -24,7 +24,7 @@ TemplateData module_data(const Site& site, const Catalog& catalog, const std::st
                       {"base", best.base.prefix},
                       {"python_directory", fs::path(best.base.python).parent_path()},
                       {"launcher_directory", site.layout.runtime_programs()},
-                      {"hook_directory", site.layout.runtime_python()},
+                      {"hook_directory", site.layout.hook_for(best.base.abi)},
                       {"site", site.layout.root}},
             .flags = {{"is_tensorflow", best.name.package == "tensorflow"}},
             .lists = {{"dependencies", dependencies}}};

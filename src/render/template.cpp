@@ -42,7 +42,9 @@ std::string render_template(const fs::path& file, Language language, const Templ
     // A shell script must have its #! on the first line, however the file was saved.
     const auto text = without_tag_lines(trim(normalise_text(read_file(file, mebibyte))));
     mustache::mustache parsed(text);
-    parsed.set_custom_escape(language == Language::shell ? shell_word : lua_string);
+    parsed.set_custom_escape(language == Language::lua     ? lua_string
+                             : language == Language::shell ? shell_word
+                                                           : bash_word);
     auto result = parsed.is_valid() ? parsed.render(converted(data)) : "";
     if (!parsed.is_valid()) {
         throw InputError(file.string() + ": " + parsed.error_message(),

@@ -21,7 +21,7 @@ struct TemplateData {
     }
 };
 
-enum class Language { shell, lua };
+enum class Language { shell, bash_line, lua };
 
 /// Fills a template in. `{{name}}` is quoted for the language, so it stays text whatever it holds.
 /// `{{{name}}}` is not, and is for values that the caller has made safe.

@@ -1,14 +1,15 @@
 tfhpc_library(scheduler
-  cluster.cpp confinement.cpp local.cpp scheduler.cpp slurm.cpp slurm_features.cpp slurm_shape.cpp)
+  admission.cpp cluster.cpp confinement.cpp job_shape.cpp local.cpp scheduler.cpp slurm.cpp
+  slurm_features.cpp slurm_shape.cpp)
 target_link_libraries(tfhpc_scheduler PUBLIC tfhpc_model)
 
 # Slurm has no pkg-config file. CMAKE_PREFIX_PATH finds one in a prefix of the site's own.
 find_path(TFHPC_SLURM_INCLUDE_DIR slurm/slurm.h)
 find_library(TFHPC_SLURM_LIBRARY slurm)
-if(TFHPC_SLURM_INCLUDE_DIR AND TFHPC_SLURM_LIBRARY)
+if(TFHPC_SLURM AND TFHPC_SLURM_INCLUDE_DIR AND TFHPC_SLURM_LIBRARY)
   tfhpc_program(tfhpc-slurm libexec/tfhpc slurm_main.cpp)
   target_include_directories(tfhpc-slurm SYSTEM PRIVATE ${TFHPC_SLURM_INCLUDE_DIR})
   target_link_libraries(tfhpc-slurm PRIVATE tfhpc_support ${TFHPC_SLURM_LIBRARY})
 else()
-  message(STATUS "libslurm not found: jobs will run as local processes only")
+  message(STATUS "Without libslurm: jobs will run as local processes only")
 endif()

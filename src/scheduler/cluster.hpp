@@ -36,11 +36,15 @@ struct Partition {
     bool is_default = false;
     bool available = true;
     std::optional<std::int64_t> most_minutes;
+    std::optional<std::int64_t> most_nodes{};
+    std::optional<std::int64_t> most_cpus{};        ///< on each node
+    std::optional<std::int64_t> most_memory_mib{};  ///< likewise
 };
 
 struct Cluster {
     std::vector<ClusterNode> nodes;
     std::vector<Partition> partitions;
+    std::optional<std::int64_t> array_size{};  ///< each index of a job array is below this
 
     /// Throws InputError for a name that the scheduler does not know.
     [[nodiscard]] const Partition& partition(const std::string& name) const;

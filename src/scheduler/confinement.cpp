@@ -1,84 +1,249 @@
 #include "scheduler/confinement.hpp"
 
 #include <algorithm>
-#include <set>
+#include <limits>
 
+#include "scheduler/admission.hpp"
+#include "scheduler/slurm_features.hpp"
 #include "support/hostlist.hpp"
 
 namespace tfhpc {
 namespace {
 
-/// The cluster as the survey remembers it. A node in no partition is a login node or a
-/// workstation, and naming it would make sbatch refuse the script.
-Cluster cluster_of(const std::vector<Node>& surveyed) {
+using Lack = Admission::Lack;
+
+/// The cluster as the survey remembers it. Where some nodes have partitions, one without is a
+/// login node, and naming it would make sbatch refuse the script.
+Cluster cluster_of(const std::vector<Node>& surveyed, const JobWish& wish) {
+    const bool has_partitions = std::any_of(surveyed.begin(), surveyed.end(), [](const Node& node) {
+        return !node.partitions.empty();
+    });
+    const auto assumed =
+        wish.partitions.empty() ? Strings{wish.preferred.value_or("")} : wish.partitions;
     Cluster cluster;
     std::set<std::string> partitions;
     for (const auto& node : surveyed) {
-        if (node.partitions.empty()) continue;
-        cluster.nodes.push_back({node.name, node.partitions, "", true, 1, std::nullopt});
-        partitions.insert(node.partitions.begin(), node.partitions.end());
+        const auto& own = has_partitions ? node.partitions : assumed;
+        if (own.empty()) continue;
+        auto& known = cluster.nodes.emplace_back(
+            ClusterNode{node.name, own, "", true,
+                        node.threads.value_or(std::numeric_limits<int>::max()), node.memory_mib});
+        if (node.gpus) known.gres = "gpu:" + std::to_string(node.gpus->size());
+        partitions.insert(own.begin(), own.end());
     }
     for (const auto& name : partitions) cluster.partitions.push_back({name, false, true, {}});
     return cluster;
 }
 
-std::optional<std::string> choose_partition(const Cluster& cluster, const std::string& module,
-                                            const std::optional<std::string>& wanted,
-                                            const std::set<std::string>& usable, Strings& notes) {
-    const auto listed = in_words({usable.begin(), usable.end()});
-    if (wanted) {
-        if (usable.contains(cluster.partition(*wanted).name)) return wanted;
-        throw InputError(module + " runs on no surveyed node of partition " + *wanted,
-                         "It runs in " + listed + ".");
+/// As the launcher will judge it: a job sees only the GPUs that it holds, and must use those.
+bool serves(const Catalog& catalog, const std::string& module, const JobShape& shape,
+            const Node& node) {
+    if (shape.gpus > 0) {
+        const auto* build = catalog.choose(module, node);
+        if (build != nullptr && build->name.is_for_gpus() && !node.capabilities().empty())
+            return true;
+        if (!shape.allows_cpu) return false;
     }
-    for (const auto& partition : cluster.partitions) {
-        if (!partition.is_default) continue;
-        if (usable.contains(partition.name)) return partition.name;
-        notes.push_back(module + " does not run in the default partition, so the job asks for " +
-                        *usable.begin() + ". It runs in " + listed);
-        return *usable.begin();
-    }
-    return std::nullopt;
+    auto without_gpus = node;
+    without_gpus.gpus.emplace();
+    without_gpus.gpu_driver.reset();
+    return catalog.choose(module, without_gpus) != nullptr;
 }
+
+class Confiner {
+public:
+    Confiner(const Catalog& catalog, const JobWish& wish, const std::vector<Node>& surveyed,
+             const Cluster& cluster)
+        : catalog_(catalog), wish_(wish), cluster_(cluster), nodes_(cluster.among(surveyed)) {
+        for (const auto& node : nodes_) {
+            surveyed_.insert(node.name);
+            if (serves(catalog, wish.module, wish.shape, node)) able_.insert(node.name);
+        }
+        for (const auto& node : cluster.nodes) {
+            if (nodes_.empty()) able_.insert(node.name);
+        }
+        for (const auto& partition : cluster.partitions)
+            admissions_[partition.name] = admit(wish.shape, partition, cluster, able_);
+    }
+
+    Confinement confine() {
+        if (nodes_.empty()) {
+            result_.notes.push_back(
+                "no node of the cluster is surveyed, so the job may land where " + wish_.module +
+                " does not run; an admin can run `tfhpc survey --cluster`");
+        }
+        if (cluster_.nodes.empty()) {
+            result_.partitions = wish_.partitions;
+            if (wish_.partitions.empty() && wish_.preferred)
+                result_.partitions = {*wish_.preferred};
+            return result_;
+        }
+        wish_.partitions.empty() ? choose_partition() : take_partitions();
+        for (const auto& name : result_.partitions) {
+            if (!cluster_.partition(name).available)
+                result_.notes.push_back("partition " + name + " starts no jobs at present");
+        }
+        keep_off_the_rest();
+        std::erase(result_.partitions, "");
+        return result_;
+    }
+
+private:
+    [[nodiscard]] bool admits(const std::string& partition) const {
+        return admissions_.at(partition).lack == Lack::nothing;
+    }
+
+    /// Those that would start the job, the best first.
+    [[nodiscard]] Strings usable() const {
+        Strings names;
+        for (const auto& entry : admissions_) {
+            if (admits(entry.first)) names.push_back(entry.first);
+        }
+        std::stable_sort(names.begin(), names.end(), [&](const auto& a, const auto& b) {
+            return cluster_.partition(a).available && !cluster_.partition(b).available;
+        });
+        return names;
+    }
+
+    [[nodiscard]] InputError lack_of_module(const std::string& of_partition) const {
+        const auto& module = wish_.module;
+        const auto package = catalog_.builds_of(module).front()->name.package;
+        Strings others;
+        for (const auto& build : catalog_.builds) {
+            const auto other = build.name.version_module();
+            const auto would_do = [&](const Node& node) {
+                return serves(catalog_, other, wish_.shape, node) && is_in(node, wish_.partitions);
+            };
+            if (build.name.package == package && other != module && !contains(others, other) &&
+                std::any_of(nodes_.begin(), nodes_.end(), would_do))
+                others.push_back(other);
+        }
+        Strings hints;
+        if (!others.empty()) hints.push_back("What does: " + join(others, " ") + '.');
+        if (wish_.shape.gpus > 0) {
+            hints.emplace_back("Leave out --gpus, or set TFHPC_ALLOW_CPU=1 to compute on the CPU.");
+            return InputError(
+                module + " has no build for the GPUs of any surveyed node" + of_partition,
+                join(hints, " "));
+        }
+        auto with_gpu = wish_.shape;
+        with_gpu.gpus = 1;
+        const auto example = std::find_if(nodes_.begin(), nodes_.end(), [&](const Node& node) {
+            return is_in(node, wish_.partitions);
+        });
+        if (std::any_of(nodes_.begin(), nodes_.end(), [&](const Node& node) {
+                return is_in(node, wish_.partitions) && serves(catalog_, module, with_gpu, node);
+            })) {
+            hints.emplace_back("It needs a GPU: add --gpus 1.");
+        } else if (example != nodes_.end()) {
+            hints.push_back(std::string("For example, ") +
+                            catalog_.refusal(module, *example).what() + '.');
+        }
+        return InputError(module + " runs on no surveyed node" + of_partition, join(hints, " "));
+    }
+
+    [[noreturn]] void refuse() const {
+        std::optional<Admission> best;
+        for (const auto& [name, admission] : admissions_) {
+            if (wish_.partitions.empty() || contains(wish_.partitions, name))
+                best = std::max(best.value_or(admission), admission);
+        }
+        const auto of_partition =
+            wish_.partitions.empty() ? "" : " of partition " + join(wish_.partitions, ",");
+        const auto error = !best || best->lack == Lack::module
+                               ? lack_of_module(of_partition)
+                               : explain_lack(*best, wish_.shape, wish_.module, of_partition);
+        const auto elsewhere = usable().empty() ? "" : "It runs in " + in_words(usable()) + ". ";
+        throw InputError(error.what(), std::string(trim(elsewhere + error.hint())));
+    }
+
+    void take_partitions() {
+        Strings useless;
+        for (const auto& name : wish_.partitions)
+            (admits(cluster_.partition(name).name) ? result_.partitions : useless).push_back(name);
+        if (result_.partitions.empty()) refuse();
+        if (!useless.empty())
+            result_.notes.push_back("the job could never start in " + in_words(useless));
+    }
+
+    void choose_partition() {
+        const auto names = usable();
+        if (names.empty()) refuse();
+        auto usual = wish_.preferred;
+        for (const auto& partition : cluster_.partitions) {
+            if (!usual && partition.is_default) usual = partition.name;
+        }
+        if (usual && admits(cluster_.partition(*usual).name)) {
+            result_.partitions = {*usual};
+        } else if (usual || names.size() < admissions_.size()) {
+            result_.partitions = {names[0]};
+            result_.notes.push_back("the job could not start in " +
+                                    usual.value_or("every partition") + ", so it asks for " +
+                                    names[0] + ". It runs in " + in_words(names));
+        }
+    }
+
+    template <class Member>
+    static bool is_in(const Member& node, const Strings& partitions) {
+        return partitions.empty() ||
+               std::any_of(partitions.begin(), partitions.end(), [&](const std::string& name) {
+                   return contains(node.partitions, name);
+               });
+    }
+
+    void keep_off_the_rest() {
+        std::vector<const ClusterNode*> good;
+        std::vector<const ClusterNode*> bad;
+        std::vector<const ClusterNode*> rest;
+        for (const auto& node : cluster_.nodes) {
+            // The request for GPUs keeps it off those that have too few.
+            if (!is_in(node, result_.partitions) ||
+                static_cast<std::int64_t>(node.gpus()) < wish_.shape.gpus_per_node())
+                continue;
+            (able_.contains(node.name) ? good : rest).push_back(&node);
+            if (!able_.contains(node.name) && surveyed_.contains(node.name)) bad.push_back(&node);
+        }
+        for (const auto* node : good) result_.allowed.push_back(node->name);
+        result_.features =
+            separating_features(good, bad, catalog_.builds_of(wish_.module).back()->name.level);
+        Strings unsurveyed;
+        for (const auto* node : rest) {
+            if (!surveyed_.contains(node->name)) unsurveyed.push_back(node->name);
+            const auto has = [&](const std::string& name) {
+                return contains(node->features, name);
+            };
+            const auto& features = result_.features;
+            if (features.empty() || std::any_of(features.begin(), features.end(), has))
+                result_.excluded.push_back(node->name);
+        }
+        if (!unsurveyed.empty()) {
+            result_.notes.push_back("the job keeps off " + compress_hostlist(unsurveyed) +
+                                    ", which the survey has not seen");
+        }
+    }
+
+    const Catalog& catalog_;
+    const JobWish& wish_;
+    const Cluster& cluster_;
+    std::vector<Node> nodes_;
+    std::set<std::string> surveyed_;
+    std::set<std::string> able_;
+    std::map<std::string, Admission> admissions_;
+    Confinement result_;
+};
 
 }  // namespace
 
-Confinement confine_job(const Catalog& catalog, const std::string& module,
-                        const std::vector<Node>& surveyed, const std::optional<Cluster>& cluster,
-                        const std::optional<std::string>& partition) {
-    const auto& known = cluster ? *cluster : cluster_of(surveyed);
-    const auto nodes = known.among(surveyed);
-    if (nodes.empty()) {
-        return {partition,
-                {},
-                {"no Slurm node is surveyed, so the job may land where " + module +
-                 " does not run; an admin can run `tfhpc survey --cluster`"}};
+Confinement confine_job(const Catalog& catalog, const JobWish& wish,
+                        const std::vector<Node>& surveyed, const std::optional<Cluster>& cluster) {
+    const auto& known = cluster ? *cluster : cluster_of(surveyed, wish);
+    const auto& array = wish.shape.array;
+    if (array && known.array_size && array->highest() >= *known.array_size) {
+        throw InputError("the array reaches index " + std::to_string(array->highest()) +
+                             ", and Slurm's MaxArraySize is " + std::to_string(*known.array_size),
+                         "Keep each index below that, and give each task more of the work.");
     }
-    std::map<std::string, bool> runs_on;
-    std::set<std::string> usable;
-    for (const auto& node : nodes) {
-        runs_on[node.name] = catalog.choose(module, node) != nullptr;
-        if (runs_on[node.name]) usable.insert(node.partitions.begin(), node.partitions.end());
-    }
-    if (usable.empty()) {
-        throw InputError(
-            module + " runs on no surveyed node",
-            std::string("For example, ") + catalog.refusal(module, nodes[0]).what() + ".");
-    }
-
-    Confinement confinement;
-    confinement.partition = choose_partition(known, module, partition, usable, confinement.notes);
-    Strings unsurveyed;
-    for (const auto& node : known.nodes) {
-        if (confinement.partition && !contains(node.partitions, *confinement.partition)) continue;
-        if (!runs_on.contains(node.name)) unsurveyed.push_back(node.name);
-        if (!runs_on[node.name]) confinement.excluded.push_back(node.name);
-    }
-    if (!unsurveyed.empty()) {
-        confinement.notes.push_back("the job keeps off " + compress_hostlist(unsurveyed) +
-                                    ", which the survey has not seen");
-    }
-    return confinement;
+    return Confiner(catalog, wish, surveyed, known).confine();
 }
 
 }  // namespace tfhpc

@@ -62,8 +62,15 @@ Json SlurmScheduler::ask(const std::string& verb, const Json& question) const {
         run_program({{helper_, verb}, environment_}, json_text(question), patience);
     if (outcome.status != 0) {
         const auto lines = split(trim(outcome.errors), '\n');
+        const auto last = lines.empty() ? "no answer" : lines.back();
+        for (const char* sign : {"shared libraries", "symbol lookup", "plugin version"}) {
+            if (outcome.errors.find(sign) == std::string::npos) continue;
+            throw SlurmWasUpgraded("tfhpc was built for another release of Slurm: " + last,
+                                   "Build and install tfhpc again, for a new " + helper_.string() +
+                                       ". Modules and users' jobs need nothing rebuilt.");
+        }
         throw SchedulerUnreachable(
-            "Slurm cannot be reached: " + (lines.empty() ? "no answer" : lines.back()),
+            "Slurm cannot be reached: " + last,
             "See whether `sinfo` works here. After a Slurm upgrade, build tfhpc again.");
     }
     return parse_json(outcome.output, helper_);
@@ -84,10 +91,14 @@ const Cluster& SlurmScheduler::cluster() {
                                  list("features"), node.at("gres"), node.at("kind").dump()});
     }
     for (const auto& partition : answer.at("partitions")) {
+        const auto limit = [&](const char* key) {
+            return partition.at(key).get<std::optional<std::int64_t>>();
+        };
         cluster.partitions.push_back({partition.at("name"), partition.at("default"),
-                                      partition.at("available"),
-                                      partition.at("minutes").get<std::optional<std::int64_t>>()});
+                                      partition.at("available"), limit("minutes"), limit("nodes"),
+                                      limit("cpus"), limit("memory_mib")});
     }
+    read_field(answer, "array_size", cluster.array_size);
     return cluster_.emplace(std::move(cluster));
 }
 

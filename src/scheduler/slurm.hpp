@@ -21,6 +21,12 @@ struct PastJob {
     fs::path output;  ///< from accounting, where Slurm would put it by default
 };
 
+/// The libslurm that tfhpc-slurm needs is gone, or no longer fits Slurm's plug-ins.
+class SlurmWasUpgraded : public SchedulerUnreachable {
+public:
+    using SchedulerUnreachable::SchedulerUnreachable;
+};
+
 /// Whether this machine is set up as part of a Slurm cluster. Asks no daemon.
 bool slurm_is_configured(const Environment& environment);
 

@@ -36,4 +36,30 @@ Strings slurm_feature_lines(const Cluster& cluster, const std::vector<Node>& sur
     return lines;
 }
 
+Strings separating_features(std::vector<const ClusterNode*> good,
+                            const std::vector<const ClusterNode*>& bad, const std::string& level) {
+    constexpr std::size_t most = 4;  // more read worse than a list of nodes
+    const auto tagged = [](const std::string& feature) {
+        return [feature](const ClusterNode* node) { return contains(node->features, feature); };
+    };
+    if (std::all_of(good.begin(), good.end(), tagged(level))) return {level};
+    std::set<std::string> unsafe;
+    for (const auto* node : bad) unsafe.insert(node->features.begin(), node->features.end());
+    Strings chosen;
+    while (!good.empty() && !bad.empty() && chosen.size() < most) {
+        std::map<std::string, std::size_t> counts;
+        for (const auto* node : good) {
+            for (const auto& feature : node->features) {
+                if (is_plain_name(feature) && !unsafe.contains(feature)) ++counts[feature];
+            }
+        }
+        if (counts.empty()) break;
+        chosen.push_back(std::max_element(counts.begin(), counts.end(), [](auto& a, auto& b) {
+                             return a.second < b.second;
+                         })->first);
+        std::erase_if(good, tagged(chosen.back()));
+    }
+    return good.empty() ? chosen : Strings{};
+}
+
 }  // namespace tfhpc

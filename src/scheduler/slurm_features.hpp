@@ -10,4 +10,9 @@ namespace tfhpc {
 Strings slurm_feature_lines(const Cluster& cluster, const std::vector<Node>& surveyed,
                             const IsaTable& isa);
 
+/// Features for `--constraint`, of which each `good` node has one: the tag of `level`, else a few
+/// that no `bad` node has. None if the nodes are not so tagged.
+Strings separating_features(std::vector<const ClusterNode*> good,
+                            const std::vector<const ClusterNode*>& bad, const std::string& level);
+
 }  // namespace tfhpc

@@ -57,7 +57,14 @@ Json describe(const node_info_t& node) {
 }
 
 Json describe(const partition_info_t& partition) {
+    const auto limit = [](std::uint64_t value) {
+        return value == 0 || value >= NO_VAL ? Json() : Json(value);
+    };
     return {{"name", partition.name},
+            {"nodes", limit(partition.max_nodes)},
+            {"cpus", limit(partition.max_cpus_per_node)},
+            // With its top bit set it is per CPU, and Slurm then adds CPUs to fit.
+            {"memory_mib", limit(partition.max_mem_per_cpu)},
             {"default", (partition.flags & PART_FLAG_DEFAULT) != 0},
             {"available", partition.state_up == PARTITION_UP},
             {"minutes", partition.max_time == INFINITE ? Json() : Json(partition.max_time)}};
@@ -75,6 +82,10 @@ Json cluster() {
     }
     for (const auto& partition : std::span(partitions->partition_array, partitions->record_count)) {
         answer["partitions"].push_back(describe(partition));
+    }
+    if (slurm_conf_t* settings = nullptr; slurm_load_ctl_conf(0, &settings) == SLURM_SUCCESS) {
+        answer["array_size"] = settings->max_array_sz;
+        slurm_free_ctl_conf(settings);
     }
     slurm_free_node_info_msg(nodes);
     slurm_free_partition_info_msg(partitions);

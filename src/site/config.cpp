@@ -46,7 +46,7 @@ SiteConfig load_site_config(const fs::path& file, const IsaTable& isa) {
     if (!fs::exists(file)) return config;
     const auto settings = Settings::load(file);
     settings.allow_only(
-        {"scheduler", "slurm", "groups", "survey", "build", "modules", "threads", "jobs"});
+        {"scheduler", "slurm", "groups", "survey", "build", "modules", "threads", "jobs", "sge"});
 
     config.scheduler = settings.choice("scheduler", {"auto", "slurm", "local"});
 
@@ -84,9 +84,20 @@ SiteConfig load_site_config(const fs::path& file, const IsaTable& isa) {
                       threads.flag("blas_uses_smt").value_or(false)};
 
     const auto jobs = settings.table("jobs");
-    jobs.allow_only({"module", "account", "qos", "partition", "cpus", "memory", "time"});
-    config.jobs = {jobs.text("module"), jobs.text("account"), jobs.text("qos"),
-                   jobs.text("partition"), JobSize::read(jobs)};
+    jobs.allow_only({"module", "account", "qos", "partition", "cpus", "memory", "time", "scheduler",
+                     "also_load"});
+    config.jobs = {jobs.text("module"),    jobs.text("account"),
+                   jobs.text("qos"),       jobs.text("partition"),
+                   JobSize::read(jobs),    jobs.choice("scheduler", {"auto", "slurm", "sge"}),
+                   jobs.texts("also_load")};
+
+    const auto sge = settings.table("sge");
+    sge.allow_only({"threads_pe", "nodes_pe", "memory", "gpus", "project"});
+    auto& names = config.sge;
+    names = {sge.text("threads_pe").value_or(names.threads_pe),
+             sge.text("nodes_pe").value_or(names.nodes_pe),
+             sge.text("memory").value_or(names.memory), sge.text("gpus").value_or(names.gpus),
+             sge.text("project")};
     return config;
 }
 

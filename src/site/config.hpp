@@ -53,7 +53,17 @@ struct SiteConfig {
     struct {
         std::optional<std::string> module, account, qos, partition;
         JobSize size;
+        std::string scheduler = "auto";
+        Strings also_load{};
     } jobs;
+
+    struct {
+        std::string threads_pe = "smp";
+        std::string nodes_pe = "mpi";
+        std::string memory = "mem_free";
+        std::string gpus = "gpu";
+        std::optional<std::string> project{};
+    } sge;
 };
 
 /// The defaults if the file does not exist.

@@ -164,26 +164,23 @@ std::optional<std::int64_t> Settings::minutes(const std::string& key) const {
     return whole ? std::optional((*whole + 59) / 60) : std::nullopt;
 }
 
-std::optional<std::int64_t> Settings::seconds(const std::string& key) const {
+std::optional<std::int64_t> Settings::quantity(const std::string& key, QuantityParser parse,
+                                               const std::string& noun,
+                                               std::string_view examples) const {
     const auto* value = find(key);
     if (value == nullptr) return std::nullopt;
-    const auto parsed = parse_seconds(value->text_);
-    if (!parsed || value->kind_ == Kind::boolean) {
-        refuse(key, "is not a time",
-               "Write it in quotes, like " + std::string(time_examples) + ".");
-    }
+    const auto parsed = parse(value->text_);
+    if (!parsed || value->kind_ == Kind::boolean)
+        refuse(key, "is not a " + noun, "Write it in quotes, like " + std::string(examples) + ".");
     return parsed;
 }
 
+std::optional<std::int64_t> Settings::seconds(const std::string& key) const {
+    return quantity(key, parse_seconds, "time", time_examples);
+}
+
 std::optional<std::int64_t> Settings::mebibytes(const std::string& key) const {
-    const auto* value = find(key);
-    if (value == nullptr) return std::nullopt;
-    const auto parsed = parse_mebibytes(value->text_);
-    if (!parsed || value->kind_ == Kind::boolean) {
-        refuse(key, "is not a size",
-               "Write it in quotes, like " + std::string(size_examples) + ".");
-    }
-    return parsed;
+    return quantity(key, parse_mebibytes, "size", size_examples);
 }
 
 std::optional<fs::path> Settings::path(const std::string& key) const {

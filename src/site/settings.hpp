@@ -70,6 +70,10 @@ private:
 
     [[nodiscard]] const Settings* find(std::string_view key) const;
     [[nodiscard]] const Settings* find(const std::string& key, Kind kind, const char* wanted) const;
+    using QuantityParser = std::optional<std::int64_t> (*)(std::string_view);
+    [[nodiscard]] std::optional<std::int64_t> quantity(const std::string& key, QuantityParser parse,
+                                                       const std::string& noun,
+                                                       std::string_view examples) const;
 
     Kind kind_ = Kind::table;
     std::string key_;

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "model/index_file.hpp"
 #include "model/json.hpp"
 #include "site/hardware_tables.hpp"
 #include "support/console.hpp"
@@ -43,15 +44,6 @@ Site Site::open(const SiteLayout& layout, const fs::path& prefix, Environment en
             {std::move(isa), config.groups.by_microarch, config.groups.targets}};
 }
 
-fs::path Site::install(const fs::path& file, const fs::path& directory) const {
-    const bool is_program =
-        (fs::status(file).permissions() & fs::perms::owner_exec) != fs::perms::none;
-    auto copy = layout.root / directory / file.filename();
-    write_atomically(copy, read_file(file, 256 * mebibyte),
-                     is_program ? Access::execute : Access::read);
-    return copy;
-}
-
 fs::path Site::downloads() const {
     return config.build.downloads.value_or(layout.root / "downloads");
 }
@@ -78,17 +70,18 @@ fs::path Site::save_node(const Node& node) const {
 
 bool Site::forget_node(const std::string& name) const {
     const auto file = node_file(layout, name);
+    refuse_newer_record(file);
     if (::unlink(file.c_str()) == 0) return true;
     if (errno != ENOENT) throw_system_error("delete", file);
     return false;
 }
 
 Catalog Site::catalog() const {
-    return fs::exists(layout.index_file()) ? read_record<Catalog>(layout.index_file()) : Catalog{};
-}
-
-void Site::save_catalog(const Catalog& catalog) const {
-    write_record(layout.index_file(), catalog);
+    Strings warnings;
+    auto index = load_index(layout, warnings);
+    static bool has_warned = false;
+    if (!warnings.empty() && !std::exchange(has_warned, true)) report_warning(warnings[0]);
+    return index.value_or(Catalog{});
 }
 
 }  // namespace tfhpc

@@ -24,10 +24,6 @@ struct Site {
     [[nodiscard]] const IsaTable& isa() const { return policy.isa; }
     [[nodiscard]] fs::path downloads() const;
 
-    /// Copies one of tfhpc's own files into the site, which is all that nodes are known to see.
-    /// Returns the copy.
-    fs::path install(const fs::path& file, const fs::path& directory) const;
-
     /// The surveyed nodes. A damaged record is reported and passed over.
     [[nodiscard]] std::vector<Node> nodes() const;
     [[nodiscard]] std::optional<Node> node(const std::string& name) const;
@@ -38,7 +34,6 @@ struct Site {
 
     /// What is published.
     [[nodiscard]] Catalog catalog() const;
-    void save_catalog(const Catalog& catalog) const;
 };
 
 }  // namespace tfhpc

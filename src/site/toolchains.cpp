@@ -100,6 +100,15 @@ std::vector<Tool> Toolchains::read(const Settings& table) const {
     return tools;
 }
 
+Tool Toolchains::as_shipped(Tool tool) const {
+    const auto entries = shipped_.table(tool.kind);
+    if (tool.version && entries.has(tool.version->text())) {
+        tool.file = kinds_.table(tool.kind).required_text("file");
+        read_entry(entries.table(tool.version->text()), tool);
+    }
+    return tool;
+}
+
 std::vector<Version> Toolchains::at_hand(const std::string& kind) const {
     std::vector<Version> versions;
     for (const auto* file : {&shipped_, &own_}) {

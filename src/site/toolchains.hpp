@@ -54,6 +54,9 @@ public:
     /// The tools that a recipe's [toolchain] table names, in the order in which to set them up.
     [[nodiscard]] std::vector<Tool> read(const Settings& table) const;
 
+    /// The tool as tfhpc would fetch it, if it can, in place of what the site has entered.
+    [[nodiscard]] Tool as_shipped(Tool tool) const;
+
     [[nodiscard]] Strings kinds() const { return kinds_.keys(); }
 
     /// The versions of a kind that tfhpc can fetch by itself, or that the site has entered.
