@@ -3,6 +3,7 @@ project(tfhpc VERSION 0.1.0 LANGUAGES C CXX)
 
 set(TFHPC_DEFAULT_SITE "" CACHE PATH "The site directory where neither --site nor TFHPC_SITE is given")
 option(TFHPC_STATIC "Link what runs on every node statically, so that it starts on the oldest" ON)
+option(TFHPC_SLURM "Talk to Slurm, if libslurm is found" ON)
 option(TFHPC_WERROR "Treat compiler warnings as errors" OFF)
 option(TFHPC_TESTS "Build the tests, which need more than tfhpc does; ./bootstrap test sets this" OFF)
 
@@ -60,7 +61,15 @@ function(tfhpc_stand_alone name)
   endif()
 endfunction()
 
-foreach(folder support model launcher scheduler site survey audit explain render build cli)
+# CMake would make these under the installer's umask, and users must enter them.
+install(CODE [[
+  set(folders bin libexec/tfhpc share/tfhpc share/man share/doc/tfhpc share/bash-completion/completions)
+  list(TRANSFORM folders PREPEND "$ENV{DESTDIR}${CMAKE_INSTALL_PREFIX}/")
+  execute_process(COMMAND sh -c "umask 022 && mkdir -p -- \"$@\"" sh ${folders})
+]])
+
+foreach(folder support model launcher scheduler site survey audit explain render build container
+    doctor cli)
   add_subdirectory(src/${folder})
 endforeach()
 
@@ -68,8 +77,26 @@ file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/tfhpc)
 foreach(folder jobscripts modulefiles site-config src/launcher/python)
   cmake_path(GET folder FILENAME name)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${PROJECT_BINARY_DIR}/share/tfhpc/${name} SYMBOLIC)
-  install(DIRECTORY ${folder} DESTINATION share/tfhpc USE_SOURCE_PERMISSIONS PATTERN __pycache__ EXCLUDE)
+  # Not the checkout's own modes, which are those of its owner's umask.
+  install(DIRECTORY ${folder} DESTINATION share/tfhpc PATTERN __pycache__ EXCLUDE
+    REGEX "/configure$|\\.sh$" PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ
+    GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)
 endforeach()
+install(FILES README.md LICENSE DESTINATION share/doc/tfhpc)
+install(DIRECTORY docs DESTINATION share/doc/tfhpc)
+
+set(CPACK_GENERATOR DEB TGZ)
+set(CPACK_PACKAGE_CONTACT "The tfhpc developers")
+set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "TensorFlow for each kind of node in a cluster")
+set(CPACK_PACKAGE_DESCRIPTION "Surveys the nodes, compiles a wheel for each kind, serves it as Lmod
+modules, writes job scripts, and holds each job to its own CPUs.")
+set(CPACK_STRIP_FILES ON)
+set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+set(CPACK_DEBIAN_PACKAGE_SECTION science)
+set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "curl, patch, unzip")
+set(CPACK_DEBIAN_PACKAGE_RECOMMENDS lmod)
+include(CPack)
 
 if(TFHPC_TESTS)
   enable_testing()

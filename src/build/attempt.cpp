@@ -3,6 +3,8 @@
 #include "build/publish.hpp"
 #include "build/scripts.hpp"
 #include "build/step.hpp"
+#include "build/wheel_check.hpp"
+#include "support/console.hpp"
 
 namespace tfhpc {
 namespace {
@@ -40,27 +42,38 @@ std::vector<BuildJob> proof_jobs(const std::vector<Strings>& places, const Targe
 
 Attempt open_attempt(const Site& site, Schedulers& schedulers, BuildRecord plan,
                      const fs::path& proof, const std::function<void(BuildRecord&)>& fill) {
-    const auto catalog = site.catalog();
-    require_publishable(catalog, plan.entry);
+    require_publishable(site.catalog(), plan.entry);
     const auto attempts = attempts_directory(site.layout, plan.entry.name);
     const FileLock lock(attempts / ".lock");
 
     std::optional<BuildRecord> published;
-    auto earlier = load_attempts(attempts);
+    auto earlier = attempts_to_change(attempts);
     for (auto& attempt : earlier) {
-        if (attempt.is_active()) {
-            if (attempt.fingerprint == plan.fingerprint) return {attempt};
-            attempt = cancel_build(schedulers, attempt.directory);
+        // Its jobs may have died since anyone looked, and then this run starts anew.
+        if (attempt.is_active() && attempt.fingerprint == plan.fingerprint) {
+            attempt = advance_build(site, schedulers, attempt.directory, Stepper::waiting_command);
+            if (attempt.is_active()) return {attempt};
         }
+        if (attempt.is_active()) attempt = cancel_build(schedulers, attempt.directory);
         if (attempt.state == BuildState::published) published = attempt;
     }
-    if (published && published->fingerprint == plan.fingerprint) {
+    const auto is_reusable = [&](const BuildRecord& record) {
+        if (record.fingerprint != plan.fingerprint) return false;
+        const auto damage = damage_in(record);
+        if (damage) report_warning(record.module() + " is made again, since " + *damage);
+        return !damage;
+    };
+    std::optional<BuildRecord> unproved;
+    if (!earlier.empty() && lacks_only_a_proof(earlier.back())) unproved = earlier.back();
+    // What was published without a proof gets one, once there is a node for it.
+    if (published && published->proofs.empty() && !plan.proofs.empty()) {
+        unproved = published;
+    } else if (published && is_reusable(*published)) {
         publish(site, published->entry);  // mends a lost index or modulefile
         return {*published};
     }
-    if (!earlier.empty() && earlier.back().fingerprint == plan.fingerprint &&
-        lacks_only_a_proof(earlier.back())) {
-        auto& record = earlier.back();
+    if (unproved && is_reusable(*unproved)) {
+        auto& record = *unproved;
         record.state = BuildState::proving;
         record.failed_job.reset();
         record.scheduler = plan.scheduler;
@@ -71,6 +84,7 @@ Attempt open_attempt(const Site& site, Schedulers& schedulers, BuildRecord plan,
     }
 
     plan.directory = next_attempt(attempts);
+    remove_stray_attempts(attempts, site.layout, site.catalog());
     for (const auto& attempt : earlier) {
         if (attempt.cache() != plan.cache()) fs::remove_all(attempt.cache());
     }

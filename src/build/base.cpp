@@ -15,7 +15,11 @@ Requirements base_requirements(const Site& site, const Base& base, bool never_ch
     // Named after the program, so that a later tfhpc does not trust an earlier one's reading.
     const auto reader = abbreviated(checksum_of_file("/proc/self/exe"));
     const auto kept = fs::path(base.prefix) / (".tfhpc-requires-" + reader + ".json");
-    if (fs::exists(kept)) return read_record<Requirements>(kept);
+    try {
+        if (fs::exists(kept)) return read_record<Requirements>(kept);
+    } catch (const Error& error) {
+        report_warning(error.what());
+    }
     static std::map<std::string, Requirements> known;  // each target of a build asks
     if (known.contains(base.prefix)) return known.at(base.prefix);
     report_progress("Reading the machine code of the base, " + base.prefix);

@@ -2,8 +2,10 @@
 
 #include "build/checksum.hpp"
 #include "build/download.hpp"
+#include "site/sharing.hpp"
 #include "support/console.hpp"
 #include "support/json.hpp"
+#include "support/secrets.hpp"
 #include "support/system.hpp"
 
 namespace tfhpc {
@@ -23,14 +25,20 @@ fs::path package_list(const Site& site, const Strings& specs) {
 }
 
 /// The kept packages, verified, as the explicit list that conda takes.
-std::string explicit_list(const Site& site, const fs::path& list) {
+std::string explicit_list(const Site& site, const Strings& specs) {
     std::string text = "@EXPLICIT\n";
-    const auto record = read_record_fields(list);
-    for (const auto& package : record.at("packages")) {
-        const Download download{package.at("url"), {}, package.at("sha256"), {}};
+    for (const auto& download : kept_conda_packages(site, specs))
         text += "file://" + fetch_download(site, download).string() + '\n';
-    }
     return text;
+}
+
+/// conda notes each package's URL, and links files from a cache that any umask may have filled.
+void make_fit_to_share(const fs::path& prefix, const Environment& environment) {
+    for (const auto& file : list_directory(prefix / "conda-meta")) {
+        if (fs::is_regular_file(file))
+            write_atomically(file, without_secrets(read_file(file, 256 * mebibyte), environment));
+    }
+    share_tree(prefix);
 }
 
 /// Takes the archive from conda's own cache, where it lies beside its unpacked files.
@@ -61,8 +69,8 @@ void make_conda_environment(const Site& site, const Strings& specs, const fs::pa
                       site.environment};
     auto& words = create.arguments;
     const TemporaryDirectory scratch;
-    if (const auto list = package_list(site, specs); fs::exists(list)) {
-        write_atomically(scratch.path() / "packages.txt", explicit_list(site, list));
+    if (fs::exists(package_list(site, specs))) {
+        write_atomically(scratch.path() / "packages.txt", explicit_list(site, specs));
         words.insert(words.end(), {"--offline", "--file", scratch.path() / "packages.txt"});
     } else {
         words.insert(words.end(), {"--override-channels", "--channel", "conda-forge"});
@@ -81,7 +89,26 @@ void make_conda_environment(const Site& site, const Strings& specs, const fs::pa
                     "Check the packages' names. Without a network, run `tfhpc fetch RECIPE -o DIR` "
                     "elsewhere first.");
     }
+    make_fit_to_share(prefix, site.environment);
     write_atomically(finished, join(specs, "\n") + '\n');
+}
+
+std::vector<Download> kept_conda_packages(const Site& site, const Strings& specs) {
+    std::vector<Download> downloads;
+    const auto record = read_record_fields(package_list(site, specs));
+    for (const auto& package : record.at("packages"))
+        downloads.push_back({package.at("url"), {}, package.at("sha256"), {}});
+    return downloads;
+}
+
+Strings conda_pins(const fs::path& prefix) {
+    Strings pins;
+    for (const auto& file : list_directory(prefix / "conda-meta")) {
+        if (file.extension() != ".json") continue;
+        auto& pin = pins.emplace_back(file.stem());  // NAME-VERSION-BUILD
+        for (int i = 0; i < 2 && contains(pin, '-'); ++i) pin[pin.rfind('-')] = '=';
+    }
+    return pins;
 }
 
 void keep_conda_packages(const Site& site, const Strings& specs, const fs::path& prefix) {

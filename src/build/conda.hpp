@@ -1,6 +1,7 @@
 #pragma once
 
 #include "site/site.hpp"
+#include "site/toolchains.hpp"
 
 namespace tfhpc {
 
@@ -10,5 +11,11 @@ void make_conda_environment(const Site& site, const Strings& specs, const fs::pa
 
 /// Adds the packages of such an environment to the site's downloads.
 void keep_conda_packages(const Site& site, const Strings& specs, const fs::path& prefix);
+
+/// Those packages, in the order in which to install them.
+std::vector<Download> kept_conda_packages(const Site& site, const Strings& specs);
+
+/// Specs for exactly the packages of an environment.
+Strings conda_pins(const fs::path& prefix);
 
 }  // namespace tfhpc

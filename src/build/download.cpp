@@ -4,6 +4,7 @@
 
 #include "build/checksum.hpp"
 #include "support/console.hpp"
+#include "support/secrets.hpp"
 
 namespace tfhpc {
 namespace {
@@ -75,20 +76,13 @@ void run_or_throw(const Invocation& invocation) {
     constexpr std::size_t shown = 2000;
     const auto outcome = run_program(invocation);
     if (outcome.status == 0) return;
-    auto said = trim(trim(outcome.errors).empty() ? outcome.output : outcome.errors);
+    const auto all = without_secrets(trim(outcome.errors).empty() ? outcome.output : outcome.errors,
+                                     invocation.environment);
+    auto said = trim(all);
     if (said.size() > shown) said.remove_prefix(said.size() - shown);
     throw Error(fs::path(invocation.arguments[0]).filename().string() + " failed" +
                 (said.empty() ? " with status " + std::to_string(outcome.status)
-                              : ": " + without_credentials(std::string(said))));
-}
-
-std::string without_credentials(std::string text) {
-    for (auto at = text.find("://"); at != std::string::npos; at = text.find("://", at)) {
-        at += 3;
-        const auto end = text.substr(0, text.find_first_of("/ \n", at)).rfind('@');
-        if (end != std::string::npos && end >= at) text.erase(at, end + 1 - at);
-    }
-    return text;
+                              : ": " + std::string(said)));
 }
 
 fs::path download_path(const Site& site, const Download& download) {

@@ -16,7 +16,4 @@ fs::path fetch_download(const Site& site, const Download& download);
 /// Throws an Error with the end of what the program said, if it fails.
 void run_or_throw(const Invocation& invocation);
 
-/// Text without the `user:password@` of any URL in it.
-std::string without_credentials(std::string text);
-
 }  // namespace tfhpc

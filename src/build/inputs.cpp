@@ -43,8 +43,19 @@ std::string checksum_of_tree(const fs::path& tree) {
     return checksum_of_texts(parts);
 }
 
-/// Copies a file or a tree so that it appears whole or not at all.
-void copy_into_place(const fs::path& from, const fs::path& to, Access access = Access::read) {
+void fetch_tool(const Site& site, const Tool& tool, const fs::path& prefix) {
+    if (!tool.download) {
+        make_conda_environment(site, tool.conda, prefix);
+    } else if (tool.build_commands) {
+        fetch_download(site, *tool.download);  // the first build job that needs it compiles it
+    } else if (!fs::exists(prefix / tool.file)) {
+        copy_into_place(fetch_download(site, *tool.download), prefix / tool.file, Access::execute);
+    }
+}
+
+}  // namespace
+
+void copy_into_place(const fs::path& from, const fs::path& to, Access access) {
     if (fs::exists(to)) return;
     const TemporaryDirectory scratch(to.parent_path());
     const auto copy = scratch.path() / "copy";
@@ -65,18 +76,6 @@ void copy_into_place(const fs::path& from, const fs::path& to, Access access = A
     fs::rename(copy, to, error);  // another tfhpc may have been quicker
     if (!fs::exists(to)) throw Error("cannot write " + to.string() + ": " + error.message());
 }
-
-void fetch_tool(const Site& site, const Tool& tool, const fs::path& prefix) {
-    if (!tool.download) {
-        make_conda_environment(site, tool.conda, prefix);
-    } else if (tool.build_commands) {
-        fetch_download(site, *tool.download);  // the first build job that needs it compiles it
-    } else if (!fs::exists(prefix / tool.file)) {
-        copy_into_place(fetch_download(site, *tool.download), prefix / tool.file, Access::execute);
-    }
-}
-
-}  // namespace
 
 BuildInputs locate_inputs(const Site& site, const Recipe& recipe) {
     BuildInputs inputs;

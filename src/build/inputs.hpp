@@ -16,6 +16,9 @@ struct BuildInputs {
     std::optional<fs::path> base_prefix;    ///< none for a base from modules
 };
 
+/// Copies a file or a source tree so that it appears whole or not at all, unless it is there.
+void copy_into_place(const fs::path& from, const fs::path& to, Access access = Access::read);
+
 /// Where the inputs will be. Changes nothing, and needs no network.
 BuildInputs locate_inputs(const Site& site, const Recipe& recipe);
 

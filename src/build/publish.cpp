@@ -2,6 +2,9 @@
 
 #include <ctime>
 
+#include "build/record.hpp"
+#include "build/runtime.hpp"
+#include "model/index_file.hpp"
 #include "render/modulefiles.hpp"
 #include "support/console.hpp"
 #include "support/process.hpp"
@@ -33,27 +36,11 @@ bool succeeds(const Invocation& invocation) {
     }
 }
 
-void install_runtime(const Site& site, const Catalog& catalog) {
-    for (const char* name : {"tfhpc-nvml", "libtfhpc-cpus.so"})
-        site.install(site.resources.helper(name), site.layout.runtime_helpers());
-    site.install(site.resources.program("tfhpc-run"), site.layout.runtime_programs());
-    for (const char* name :
-         {"python/tfhpc_pools.py", "python/usercustomize.py", "python/sitecustomize.py"}) {
-        site.install(site.resources.shipped(name), site.layout.runtime_python());
-    }
-    // Users cannot write here, so without byte code each start of Python would compile the hook.
-    std::map<std::string, std::string> pythons;
-    for (const auto& build : catalog.builds) pythons[build.base.abi] = build.base.python;
-    for (const auto& [abi, python] : pythons)
-        succeeds(
-            {{python, "-E", "-S", "-m", "compileall", "-q", site.layout.runtime_python()}, {}});
-}
-
 /// The order keeps each module whole at every moment: what a file points to comes before it.
 void write_published(const Site& site, const Catalog& catalog) {
-    const auto modulefiles = render_modulefiles(site, catalog);
     install_runtime(site, catalog);
-    site.save_catalog(catalog);
+    const auto modulefiles = render_modulefiles(site, catalog);
+    save_index(site.layout, catalog);
     // Backwards, so that .modulerc.lua comes after the modules that its aliases name.
     for (auto file = modulefiles.rbegin(); file != modulefiles.rend(); ++file) {
         write_atomically(site.layout.modulefiles() / file->first, file->second);
@@ -66,7 +53,9 @@ void write_published(const Site& site, const Catalog& catalog) {
     }
 }
 
-void delete_expired(const Site& site, Catalog& catalog) {
+/// Drops the retired builds whose grace has passed. Returns their directories.
+std::vector<fs::path> take_expired(const Site& site, Catalog& catalog) {
+    std::vector<fs::path> attempts;
     std::erase_if(catalog.retired, [&](const RetiredBuild& retired) {
         if (std::time(nullptr) - retired.since < site.config.build.grace_seconds) return false;
         const auto attempt = (site.layout.root / retired.build.directory.value_or(""))
@@ -74,9 +63,10 @@ void delete_expired(const Site& site, Catalog& catalog) {
                                  .parent_path();
         // An imported environment is not the site's to delete.
         if (attempt.parent_path() == site.layout.builds() / retired.build.name.module())
-            fs::remove_all(attempt);
+            attempts.push_back(attempt);
         return true;
     });
+    return attempts;
 }
 
 }  // namespace
@@ -104,8 +94,11 @@ void change_published(const Site& site, const std::function<void(Catalog&)>& cha
     auto catalog = site.catalog();
     change(catalog);
     catalog.threads = site.config.threads;
-    delete_expired(site, catalog);
+    const auto expired = take_expired(site, catalog);
     write_published(site, catalog);
+    for (const auto& attempt : expired) {
+        if (!has_newer_record(attempt)) remove_atomically(attempt);
+    }
 }
 
 void publish(const Site& site, const PublishedBuild& build) {

@@ -143,6 +143,41 @@ std::vector<BuildRecord> load_attempts(const fs::path& attempts) {
     return records;
 }
 
+bool has_newer_record(const fs::path& attempt) {
+    try {
+        refuse_newer_record(attempt / record_name);
+        return false;
+    } catch (const NewerFormatError&) {
+        return true;
+    }
+}
+
+std::vector<BuildRecord> attempts_to_change(const fs::path& attempts) {
+    for (const auto& directory : list_directory(attempts))
+        refuse_newer_record(directory / record_name);
+    return load_attempts(attempts);
+}
+
+void remove_stray_attempts(const fs::path& attempts, const SiteLayout& site,
+                           const Catalog& catalog) {
+    std::set<fs::path> in_use;
+    for (const auto& build : catalog.builds)
+        in_use.insert(site.root / build.directory.value_or(""));
+    for (const auto& retired : catalog.retired)
+        in_use.insert(site.root / retired.build.directory.value_or(""));
+    fs::remove_all(attempts / ".trash");
+    for (const auto& directory : list_directory(attempts)) {
+        if (!parse_count(directory.filename().string()) || in_use.contains(directory / "lib"))
+            continue;
+        try {
+            if (BuildRecord::load(directory).state != BuildState::removed) continue;
+        } catch (const Error&) {
+            if (fs::exists(directory / record_name)) continue;
+        }
+        remove_atomically(directory);
+    }
+}
+
 std::vector<BuildRecord> latest_attempts(const SiteLayout& site) {
     std::vector<BuildRecord> latest;
     for (const auto& package : list_directory(site.builds())) {

@@ -88,6 +88,15 @@ fs::path next_attempt(const fs::path& attempts);
 /// The attempts in such a directory, oldest first. A damaged record is reported and passed over.
 std::vector<BuildRecord> load_attempts(const fs::path& attempts);
 
+/// The same, for one who will change them. Throws if a later release has written any.
+std::vector<BuildRecord> attempts_to_change(const fs::path& attempts);
+
+bool has_newer_record(const fs::path& attempt);
+
+/// Deletes those that were removed, or cut short before they had a record, and that no job uses.
+void remove_stray_attempts(const fs::path& attempts, const SiteLayout& site,
+                           const Catalog& catalog);
+
 /// The latest attempt at each build of a site.
 std::vector<BuildRecord> latest_attempts(const SiteLayout& site);
 

@@ -6,6 +6,7 @@
 #include "build/refusals.hpp"
 #include "render/template.hpp"
 #include "support/quote.hpp"
+#include "support/secrets.hpp"
 
 namespace tfhpc {
 namespace {

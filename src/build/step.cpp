@@ -240,21 +240,19 @@ BuildRecord cancel_build(Schedulers& schedulers, const fs::path& directory) {
 bool remove_build(const Site& site, Schedulers& schedulers, const BuildName& name) {
     const auto attempts = attempts_directory(site.layout, name);
     const FileLock lock(attempts / ".lock");
-    for (const auto& attempt : load_attempts(attempts)) cancel_build(schedulers, attempt.directory);
+    for (const auto& attempt : attempts_to_change(attempts))
+        cancel_build(schedulers, attempt.directory);
     bool was_published = false;
-    std::set<fs::path> in_use;
     change_published(site, [&](Catalog& catalog) {
         was_published = catalog.retire(name.module(), std::time(nullptr));
-        for (const auto& retired : catalog.retired)
-            in_use.insert(site.layout.root / retired.build.directory.value_or(""));
     });
     for (auto& attempt : load_attempts(attempts)) {
         fs::remove_all(attempt.cache());
         attempt.state = BuildState::removed;
         attempt.detail = "its files stay for jobs that are running";
         attempt.save();
-        if (!in_use.contains(attempt.library())) fs::remove_all(attempt.directory);
     }
+    remove_stray_attempts(attempts, site.layout, site.catalog());
     return was_published;
 }
 

@@ -44,6 +44,18 @@ void accept_built_wheel(const Site& site, BuildRecord& record) {
     record.provenance["wheel_sha256"] = checksum_of_file(wheels[0]);
 }
 
+std::optional<std::string> damage_in(const BuildRecord& record) {
+    if (!record.provenance.contains("wheel")) return std::nullopt;
+    const auto wheel = record.wheel_directory() / record.provenance.at("wheel");
+    if (!fs::exists(wheel)) return wheel.string() + " is missing";
+    if (const auto known = record.provenance.find("wheel_sha256");
+        known != record.provenance.end() && checksum_of_file(wheel) != known->second)
+        return wheel.string() + " has changed";
+    const auto file = first_changed_file(wheel, record.library());
+    if (!file) return std::nullopt;
+    return file->string() + (fs::exists(*file) ? " has changed" : " is missing");
+}
+
 void require_suitable_python(const fs::path& wheel, const Base& base) {
     const auto info = read_wheel(wheel);
     if (info.suits(base.abi)) return;

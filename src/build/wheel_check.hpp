@@ -9,6 +9,9 @@ namespace tfhpc {
 /// InputError if it is not what its module would claim.
 void accept_built_wheel(const Site& site, BuildRecord& record);
 
+/// How an attempt's wheel or installed files differ from what was checked, if they do.
+std::optional<std::string> damage_in(const BuildRecord& record);
+
 /// Throws InputError unless the base's Python can import the wheel.
 void require_suitable_python(const fs::path& wheel, const Base& base);
 

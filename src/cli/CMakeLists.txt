@@ -1,15 +1,25 @@
 # What both programs have.
 tfhpc_library(cli
-  command.cpp fleet.cpp node_report.cpp parser.cpp run.cpp survey.cpp survey_cluster.cpp)
+  command.cpp findings_report.cpp fleet.cpp node_report.cpp parser.cpp selection.cpp
+  explain.cpp run.cpp survey.cpp survey_cluster.cpp)
 target_compile_definitions(tfhpc_cli PRIVATE TFHPC_VERSION="${PROJECT_VERSION}")
-target_link_libraries(tfhpc_cli PUBLIC tfhpc_survey PRIVATE CLI11::CLI11)
+target_link_libraries(tfhpc_cli PUBLIC tfhpc_explain tfhpc_launcher tfhpc_survey PRIVATE CLI11::CLI11)
 
 tfhpc_program(tfhpc bin front_main.cpp)
-target_link_libraries(tfhpc PRIVATE tfhpc_cli)
+target_link_libraries(tfhpc PRIVATE tfhpc_cli tfhpc_plain_strings)
 tfhpc_stand_alone(tfhpc)
 
 tfhpc_program(tfhpc-full libexec/tfhpc
-  main.cpp audit_report.cpp findings_report.cpp follow.cpp groups_report.cpp selection.cpp
-  build.cpp cancel.cpp check.cpp explain.cpp export.cpp fetch.cpp groups.cpp import.cpp init.cpp
-  jobgen.cpp logs.cpp modules.cpp promote.cpp remove.cpp status.cpp step.cpp which.cpp)
-target_link_libraries(tfhpc-full PRIVATE tfhpc_cli tfhpc_build tfhpc_explain tfhpc_launcher)
+  main.cpp audit_report.cpp follow.cpp groups_report.cpp job_request.cpp
+  build.cpp cancel.cpp check.cpp complete.cpp container.cpp doctor.cpp export.cpp fetch.cpp
+  groups.cpp import.cpp init.cpp jobgen.cpp logs.cpp manual.cpp modules.cpp promote.cpp remove.cpp
+  status.cpp step.cpp which.cpp)
+target_link_libraries(tfhpc-full PRIVATE tfhpc_cli tfhpc_container tfhpc_doctor)
+
+set(man ${PROJECT_BINARY_DIR}/share/man/man1)
+file(WRITE ${man}/tfhpc-run.1 ".so man1/tfhpc.1\n")
+add_custom_command(TARGET tfhpc-full POST_BUILD COMMAND tfhpc-full manual man > ${man}/tfhpc.1)
+install(DIRECTORY ${man} DESTINATION share/man)
+foreach(name tfhpc tfhpc-run)
+  install(FILES completion.bash DESTINATION share/bash-completion/completions RENAME ${name})
+endforeach()

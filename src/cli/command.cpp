@@ -2,10 +2,12 @@
 
 #include <sys/stat.h>
 
+#include "site/sharing.hpp"
+
 namespace tfhpc {
 
 Site Context::site_to_write() const {
-    ::umask(022);
+    undo_umask(layout(), ::umask(022));
     return site();
 }
 

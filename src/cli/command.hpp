@@ -27,6 +27,7 @@ struct Context {
 };
 
 /// `--name` is an option; any other name is an operand, which is required if it is a plain string.
+/// An option whose placeholder is in brackets may come without its value, which is then empty.
 struct Option {
     std::string name;
     std::variant<bool*, std::string*, std::optional<std::string>*, Strings*> value;
@@ -48,6 +49,8 @@ struct Command {
 Command build_command();
 Command cancel_command();
 Command check_command();
+Command container_command();
+Command doctor_command();
 Command explain_command();
 Command export_command();
 Command fetch_command();
@@ -64,5 +67,9 @@ Command status_command();
 Command step_command();
 Command survey_command();
 Command which_command();
+
+// These two tell of the others.
+Command complete_command(const std::vector<Command>& commands);
+Command manual_command(const std::vector<Command>& commands);
 
 }  // namespace tfhpc

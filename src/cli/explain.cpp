@@ -4,16 +4,18 @@
 #include "cli/command.hpp"
 #include "cli/findings_report.hpp"
 #include "cli/selection.hpp"
+#include "launcher/this_node.hpp"
 #include "scheduler/slurm.hpp"
 #include "support/console.hpp"
 #include "support/hostlist.hpp"
 #include "support/json.hpp"
+#include "support/system.hpp"
 
 namespace tfhpc {
 namespace {
 
 struct ExplainOptions {
-    std::optional<std::string> log, job;
+    std::optional<std::string> log, job, ended;
     Strings nodes;
     bool has_gpus = false;
     bool json = false;
@@ -90,6 +92,18 @@ Json findings_json(const std::vector<Finding>& findings, bool has_gpus) {
     return list;
 }
 
+/// The job that runs this, whose command has just ended.
+PastJob own_job(const Environment& environment, const std::string& status) {
+    const auto number = parse_count(status).value_or(-1);
+    if (number < 0 || number > 255)
+        throw InputError("--ended '" + status + "' is not an exit status", "Give it $?.");
+    const fs::path output = "/proc/self/fd/2";
+    return {"FAILED", static_cast<int>(number),
+            expand_hostlist(
+                environment.get("SLURM_JOB_NODELIST").value_or(this_node_name(environment))),
+            holds_a_gpu(environment), fs::is_regular_file(output) ? output : "/dev/null"};
+}
+
 int explain(const Site& site, const ExplainOptions& options) {
     const auto signatures = load_signatures(site.resources);
     auto nodes = options.nodes.empty() ? Strings{} : names_of(nodes_named(site, options.nodes, {}));
@@ -97,6 +111,7 @@ int explain(const Site& site, const ExplainOptions& options) {
     if (options.job)
         job = SlurmScheduler(site.resources.helper("tfhpc-slurm"), {}, site.environment)
                   .recall(*options.job);
+    if (options.ended) job = own_job(site.environment, *options.ended);
     if (job && nodes.empty()) nodes = job->nodes;
 
     std::vector<Finding> findings;
@@ -115,6 +130,7 @@ int explain(const Site& site, const ExplainOptions& options) {
     if (options.json) {
         print_text(json_text({{"findings", findings_json(findings, has_gpus)}, {"nodes", about}}));
     } else {
+        if (options.ended) print_line("\ntfhpc: the command exited with status " + *options.ended);
         print_text(findings_report(findings, has_gpus));
         for (const auto& sentence : about) print_line("Node    " + sentence);
     }
@@ -131,6 +147,8 @@ Command explain_command() {
         .example = "tfhpc explain --job 1234\ntfhpc explain build.log",
         .options = {{"LOG", &options->log, "Its output (default: the job's, or standard input)"},
                     {"--job", &options->job, "Add what Slurm knows of this job", "ID"},
+                    {"--ended", &options->ended,
+                     "In a job whose command exited so: read the job's own output", "STATUS"},
                     {"--node", &options->nodes, "Add what the survey knows of this node", "N"},
                     {"--gpu", &options->has_gpus, "The job was meant to use a GPU"},
                     {"--json", &options->json, "Print JSON"}},

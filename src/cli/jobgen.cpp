@@ -2,69 +2,20 @@
 #include <memory>
 
 #include "cli/command.hpp"
-#include "cli/fleet.hpp"
-#include "render/user_job.hpp"
-#include "scheduler/confinement.hpp"
+#include "cli/job_request.hpp"
 #include "support/console.hpp"
+#include "support/json.hpp"
 #include "support/process.hpp"
-#include "support/units.hpp"
 
 namespace tfhpc {
 namespace {
 
 struct JobgenOptions {
-    std::optional<std::string> module, cpus, memory, time, name, partition, output;
+    JobOptions job;
+    std::optional<std::string> output;
     bool submit = false;
-    Strings command;
+    bool json = false;
 };
-
-JobSize size_from(const JobgenOptions& options) {
-    const auto refuse = [](const char* flag, const std::string& text, std::string_view examples) {
-        return InputError(std::string(flag) + " '" + text + "' cannot be read",
-                          "Write it like " + std::string(examples) + ".");
-    };
-    JobSize size;
-    if (options.cpus) {
-        constexpr std::int64_t most = 65533;  // what Slurm's field holds
-        const auto count = parse_count(trim(*options.cpus)).value_or(0);
-        if (count < 1 || count > most) throw refuse("--cpus", *options.cpus, "1 or 16");
-        size.cpus = static_cast<int>(count);
-    }
-    if (options.memory) size.memory_mib = parse_mebibytes(*options.memory);
-    if (options.memory && !size.memory_mib) throw refuse("--mem", *options.memory, size_examples);
-    if (options.time) size.minutes = parse_minutes(*options.time);
-    if (options.time && !size.minutes) throw refuse("--time", *options.time, time_examples);
-    return size;
-}
-
-UserJob plan_job(const Site& site, const JobgenOptions& options) {
-    if (options.command.empty() || options.command[0].empty()) {
-        throw InputError("no script to run", "For example: tfhpc jobgen --cpus 4 train.py");
-    }
-    const auto& defaults = site.config.jobs;
-    const fs::path script = options.command[0];
-    UserJob job;
-    job.name = options.name.value_or(script.stem());
-    job.size = size_from(options).or_else(defaults.size);
-    job.account = defaults.account;
-    job.qos = defaults.qos;
-    job.command = options.command;
-    if (script.extension() == ".py") {
-        if (!fs::exists(script)) report_warning(script.string() + " does not exist here yet");
-        if (job.command[0].starts_with('-')) job.command[0].insert(0, "./");
-        job.command.insert(job.command.begin(), "python");
-    }
-
-    const auto catalog = site.catalog();
-    job.module = catalog.resolve(options.module.value_or(defaults.module.value_or("tensorflow")));
-    const auto confinement =
-        confine_job(catalog, job.module, site.nodes(), cluster_if_reachable(site),
-                    options.partition ? options.partition : defaults.partition);
-    for (const auto& note : confinement.notes) report_warning(note);
-    job.partition = confinement.partition;
-    job.excluded = confinement.excluded;
-    return job;
-}
 
 void write_script(const fs::path& file, const std::string& script, const Strings& command) {
     std::error_code missing;
@@ -79,37 +30,62 @@ void write_script(const fs::path& file, const std::string& script, const Strings
 }
 
 int jobgen(const Site& site, const JobgenOptions& options) {
-    const auto script = render_user_job(site, plan_job(site, options));
-    if (options.output) write_script(*options.output, script, options.command);
-    if (!options.submit) {
-        if (!options.output) print_text(script);
-        return exit_yes;
-    }
+    const bool is_slurm = scheduler_for(site, options.job) == "slurm";
+    const auto job = plan_job(site, options.job);
+    const auto script = is_slurm ? render_slurm_job(site, job) : render_sge_job(site, job);
+    if (options.output) write_script(*options.output, script, options.job.command);
+    Outcome queued;
     // sbatch, not libslurm, since only it reads the #SBATCH lines.
-    const auto outcome = run_program({{"sbatch"}, site.environment}, script);
-    if (!outcome.errors.empty()) report_progress(trim(outcome.errors));
-    print_text(outcome.output);
-    return outcome.status == 0 ? exit_yes : exit_no;
+    if (options.submit)
+        queued = run_program({{is_slurm ? "sbatch" : "qsub"}, site.environment}, script);
+    if (!queued.errors.empty()) report_progress(trim(queued.errors));
+    if (options.json) {
+        const auto& said = queued.output;
+        const auto start = std::min(said.find_first_of("0123456789"), said.size());
+        const auto id = said.substr(start, said.find_first_not_of("0123456789", start) - start);
+        print_text(json_text({{"module", job.module},
+                              {"script", script},
+                              {"job", id.empty() || queued.status != 0 ? Json() : Json(id)}}));
+    } else {
+        print_text(options.submit || options.output ? queued.output : script);
+    }
+    return queued.status == 0 ? exit_yes : exit_no;
 }
 
 }  // namespace
 
 Command jobgen_command() {
     auto options = std::make_shared<JobgenOptions>();
+    auto& job = options->job;
     return {
         .name = "jobgen",
         .summary = "Write a job script for SCRIPT [ARG]... that lands only where its module runs",
         .example =
-            "tfhpc jobgen --module tensorflow/1.x --cpus 4 --time 2h -o job.sh train.py --epochs 3",
-        .options = {{"--module", &options->module, "The module (default: the site's)", "M"},
-                    {"--cpus", &options->cpus, "CPUs, and so threads (default: 1)", "N"},
-                    {"--mem", &options->memory, "Memory, as in 4G", "SIZE"},
-                    {"--time", &options->time, "The time limit, as in 90, 2h or 1:30:00", "TIME"},
-                    {"--name", &options->name, "The job's name (default: the script's)", "NAME"},
-                    {"--partition", &options->partition, "The partition", "P"},
+            "tfhpc jobgen --module tensorflow/1.x --cpus 4 --time 2h -o job.sh train.py --epochs "
+            "3\n"
+            "tfhpc jobgen --array 1-20 --index {} --submit train.py --seed {}",
+        .options = {{"--module", &job.module, "The module (default: the site's)", "M"},
+                    {"--cpus", &job.cpus, "CPUs, and so threads, for each task (default: 1)", "N"},
+                    {"--gpus", &job.gpus, "GPUs for each task", "N"},
+                    {"--nodes", &job.nodes, "Nodes (default: 1)", "N"},
+                    {"--tasks-per-node", &job.tasks_per_node, "Tasks on each node (default: 1)",
+                     "N"},
+                    {"--independent", &job.is_independent, "The tasks do not train together"},
+                    {"--mem", &job.memory, "Memory on each node, as in 4G", "SIZE"},
+                    {"--time", &job.time, "The time limit, as in 90, 2h or 1:30:00", "TIME"},
+                    {"--array", &job.array, "A job for each index, as in 1-100%4", "A"},
+                    {"--index", &job.index_word, "In the arguments, this stands for the index",
+                     "WORD"},
+                    {"--name", &job.name, "The job's name (default: the script's)", "NAME"},
+                    {"--partition", &job.partition, "The partition or queue", "P"},
+                    {"--account", &job.account, "The account to charge", "NAME"},
+                    {"--qos", &job.qos, "Slurm's quality of service", "NAME"},
+                    {"--scheduler", &job.scheduler, "Whose script it is (default: the site's)",
+                     "slurm|sge"},
                     {"-o,--output", &options->output, "Write the script to a file", "FILE"},
-                    {"--submit", &options->submit, "Queue it with sbatch"}},
-        .tail = &options->command,
+                    {"--submit", &options->submit, "Queue it"},
+                    {"--json", &options->json, "Print JSON"}},
+        .tail = &job.command,
         .run = [options](const Context& context) { return jobgen(context.site(), *options); }};
 }
 

@@ -9,9 +9,17 @@
 namespace tfhpc {
 namespace {
 
+/// The index knows a build even if its record is damaged.
+BuildName name_of_build(const Site& site, const std::string& module) {
+    for (const auto& build : site.catalog().builds) {
+        if (build.name.module() == module) return build.name;
+    }
+    return find_build(site, module).entry.name;
+}
+
 int remove_module(const Site& site, const std::string& module) {
     Schedulers schedulers(site);
-    const auto name = find_build(site, module).entry.name;
+    const auto name = name_of_build(site, module);
     const bool was_published = remove_build(site, schedulers, name);
     print_line("Removed " + name.module() +
                (was_published ? ". Jobs that have it loaded keep its files for " +

@@ -10,6 +10,7 @@ Command run_command() {
     auto words = std::make_shared<Strings>();
     return {.name = "run",
             .summary = "Run a command with this node's build and the job's thread counts",
+            .example = "tfhpc run --module tensorflow/1.x -- python train.py",
             .tail = words.get(),
             .run = [words](const Context& context) -> int {
                 Strings launcher{Resources{context.prefix, {}}.program("tfhpc-run")};

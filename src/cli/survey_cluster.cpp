@@ -128,12 +128,8 @@ int survey_through_slurm(const Site& site, const ClusterOptions& options) {
 
     const TemporaryDirectory directory(site.layout.work());
     const Interpreter interpret(site);
-    site.install(site.resources.helper("tfhpc-nvml"), site.layout.runtime_helpers());
-    survey.probe =
-        site.install(site.resources.helper("tfhpc-probe"), site.layout.runtime_helpers());
-    survey.directory = directory.path();
-    survey.partition = options.partition ? options.partition : site.config.slurm.partition;
-    survey.most_queued = static_cast<std::size_t>(site.config.survey.most_queued);
+    survey.prepare(site, directory.path());
+    if (options.partition) survey.partition = options.partition;
     survey.wakes_nodes = options.nodes.has_value();
     survey.arrived = [&](const ClusterNode& known, const Recording& recording) {
         auto node = interpret(recording);

@@ -1,0 +1,90 @@
+// What bash offers for the last of some words. completion.bash asks this.
+#include <algorithm>
+#include <memory>
+
+#include "build/record.hpp"
+#include "cli/command.hpp"
+#include "cli/parser.hpp"
+#include "support/console.hpp"
+
+namespace tfhpc {
+namespace {
+
+/// An option's kind is its placeholder, and an operand's its name.
+Strings values_for(const Site& site, const Option& option) {
+    const auto& kind = option.name.starts_with('-') ? option.placeholder : option.name;
+    if (contains(kind, '|')) return split(kind, '|');
+    if (kind == "RECIPE") return site.resources.recipe_names();
+    if (option.name == "--node" || kind == "LIST") return names_of(site.nodes());
+    Strings values = option.name == "--target" || kind == "LEVEL" ? site.isa().names() : Strings{};
+    if (kind == "G" || kind == "P" || option.name == "--target") {
+        for (const auto& group : group_nodes(site.nodes(), site.policy).groups) {
+            const auto own = kind == "P" ? group.partitions : Strings{group.target.name()};
+            values.insert(values.end(), own.begin(), own.end());
+        }
+    } else if (kind == "BUILD") {
+        for (const auto& build : latest_attempts(site.layout)) values.push_back(build.module());
+    } else if (kind == "MODULE" || option.name == "--module") {
+        const auto catalog = site.catalog();
+        values = catalog.modules();
+        for (const auto& alias : catalog.aliases()) values.push_back(alias.first);
+    }
+    return values;
+}
+
+Strings candidates(const std::vector<Command>& commands, Context context, const Strings& before,
+                   const std::string& typed) {
+    if (const auto site = std::find(before.begin(), before.end(), "--site"); site != before.end()) {
+        if (site + 1 == before.end()) return {};
+        context.site_flag = site[1];
+    }
+    const auto command = std::find_if(commands.begin(), commands.end(), [&](const Command& one) {
+        return one.name == command_name_in(before);
+    });
+    Strings names{"--help", "--site"};
+    if (command == commands.end()) {
+        if (!typed.starts_with('-')) names.clear();
+        for (const auto& one : commands) {
+            if (!one.summary.empty()) names.push_back(one.name);
+        }
+        if (typed.starts_with('-')) names.emplace_back("--version");
+        return names;
+    }
+    auto options = command->options;
+    if (command->name == "run") {
+        options = {{"--module", static_cast<Strings*>(nullptr), ""},
+                   {"--print", static_cast<bool*>(nullptr), ""},
+                   {"--independent", static_cast<bool*>(nullptr), ""}};
+    }
+    const Option* operand = nullptr;
+    for (const auto& option : options) {
+        const auto own = split(option.name, ',');
+        if (contains(own, before.back()) && !std::holds_alternative<bool*>(option.value))
+            return values_for(context.site(), option);
+        if (option.name.starts_with('-')) names.insert(names.end(), own.begin(), own.end());
+        if (!option.name.starts_with('-')) operand = &option;
+    }
+    if (typed.starts_with('-')) return names;
+    return operand != nullptr ? values_for(context.site(), *operand) : Strings{};
+}
+
+}  // namespace
+
+Command complete_command(const std::vector<Command>& commands) {
+    auto line = std::make_shared<Strings>();
+    return {
+        .name = "complete",
+        .summary = "",
+        .tail = line.get(),
+        .run = [line, &commands](const Context& context) {
+            if (line->empty()) line->emplace_back();
+            const auto& typed = line->back();
+            const auto all = candidates(commands, context, {line->begin(), line->end() - 1}, typed);
+            for (const auto& word : std::set(all.begin(), all.end())) {
+                if (word.starts_with(typed)) print_line(word);
+            }
+            return exit_yes;
+        }};
+}
+
+}  // namespace tfhpc

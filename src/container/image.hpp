@@ -1,0 +1,33 @@
+#pragma once
+
+#include "model/catalog.hpp"
+#include "site/recipe.hpp"
+#include "site/site.hpp"
+
+namespace tfhpc {
+
+enum class ImageFormat { docker, apptainer };
+
+struct ImageWishes {
+    ImageFormat format = ImageFormat::docker;
+    std::optional<std::string> base;
+    std::optional<fs::path> wheel;  ///< in place of compiling one
+    Strings base_pins;              ///< the conda packages that this wheel was proved on
+    bool is_offline = false;
+};
+
+/// What an image is made from.
+struct Image {
+    ImageWishes wishes;
+    Recipe recipe;  ///< with its tools as an image has them
+    std::string base;
+    bool base_is_a_file = false;
+    Strings commands{};                         ///< that the first stage needs
+    std::map<std::string, Strings> packages{};  ///< by the path that they bring
+    Requirements needs{};
+};
+
+/// Throws Error for a recipe that no image can build, or a wheel that is not for the target.
+Image plan_image(const Site& site, const Recipe& recipe, const ImageWishes& wishes);
+
+}  // namespace tfhpc

@@ -1,0 +1,42 @@
+#pragma once
+
+#include <string>
+#include <vector>
+
+#include "site/site.hpp"
+
+// Each check looks at one side of a site, and changes nothing that is published.
+namespace tfhpc {
+
+struct Ailment {
+    std::string id;
+    std::string what;
+    std::string command;     ///< that mends it
+    bool is_problem = true;  ///< else it is only worth knowing
+};
+
+using Ailments = std::vector<Ailment>;
+
+/// For an error in a file that people write, which it names first.
+Ailment configuration_ailment(const Error& error);
+
+/// The site's own recipes, tables and templates, and what site.toml refers to.
+Ailments check_configuration(const Site& site, const Catalog& catalog);
+
+/// Whether all can read the site, and only its owner change it.
+Ailments check_permissions(const Site& site, const Catalog& catalog);
+
+/// The controller, and whether the survey covers its nodes. With `sends_jobs`, also whether each
+/// node sees the site and is still as it was surveyed.
+Ailments check_cluster(const Site& site, bool sends_jobs);
+
+/// Lmod, the modulefiles, and the site's copy of the launcher.
+Ailments check_modules(const Site& site, const Catalog& catalog);
+
+/// Stored records that cannot be read.
+Ailments check_records(const Site& site, const Catalog& catalog);
+
+/// Builds that are damaged, failed or unproved, and nodes that have none.
+Ailments check_builds(const Site& site, const Catalog& catalog);
+
+}  // namespace tfhpc

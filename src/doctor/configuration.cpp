@@ -1,0 +1,57 @@
+#include <functional>
+
+#include "doctor/checks.hpp"
+#include "explain/signatures.hpp"
+#include "render/template.hpp"
+#include "site/hardware_tables.hpp"
+#include "site/recipe.hpp"
+#include "support/quote.hpp"
+
+namespace tfhpc {
+
+Ailment configuration_ailment(const Error& error) {
+    const std::string cause = error.what();
+    const auto start = std::min(cause.find('/'), cause.size());
+    const auto file = cause.substr(start, cause.find(':', start) - start);
+    return {"configuration", error.full_text(), "${EDITOR:-vi} " + shell_word(file)};
+}
+
+Ailments check_configuration(const Site& site, const Catalog& catalog) {
+    Ailments found;
+    const auto attempt = [&](const std::function<void()>& load) {
+        try {
+            load();
+        } catch (const Error& error) {
+            if (found.empty() || found.back().what != error.full_text())
+                found.push_back(configuration_ailment(error));
+        }
+    };
+    attempt([&] { load_gpu_table(site.resources); });
+    attempt([&] { load_cuda_table(site.resources); });
+    attempt([&] { load_signatures(site.resources); });
+    attempt([&] { static_cast<void>(Toolchains(site.resources)); });
+    for (const auto& file : list_directory(site.layout.root / "recipes")) {
+        if (file.extension() != ".toml") continue;
+        attempt([&] { load_recipe(file.stem(), site.resources, {site.isa().levels.front(), {}}); });
+    }
+    for (const auto& file : list_directory(site.layout.root / "templates")) {
+        attempt([&] { render_template(file, Language::shell, {}); });
+        const auto is_shipped = [&](const char* folder) {
+            return fs::exists(site.resources.shipped(folder) / file.filename());
+        };
+        if (!is_shipped("jobscripts") && !is_shipped("modulefiles")) {
+            found.push_back({"configuration", file.string() + " overrides no template",
+                             "ls " + shell_word(site.resources.shipped("jobscripts").string()),
+                             false});
+        }
+    }
+    try {
+        if (site.config.jobs.module) static_cast<void>(catalog.resolve(*site.config.jobs.module));
+    } catch (const Error& error) {
+        found.push_back(configuration_ailment(Error(
+            site.layout.config_file().string() + ": jobs.module: " + error.what(), error.hint())));
+    }
+    return found;
+}
+
+}  // namespace tfhpc
