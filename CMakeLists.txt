@@ -84,6 +84,11 @@ foreach(folder jobscripts modulefiles site-config src/launcher/python)
 endforeach()
 install(FILES README.md LICENSE DESTINATION share/doc/tfhpc)
 install(DIRECTORY docs DESTINATION share/doc/tfhpc)
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/doc/tfhpc)
+foreach(folder jobscripts modulefiles site-config) # which the docs link to
+  file(CREATE_LINK ../../tfhpc/${folder} ${PROJECT_BINARY_DIR}/share/doc/tfhpc/${folder} SYMBOLIC)
+endforeach()
+install(DIRECTORY ${PROJECT_BINARY_DIR}/share/doc DESTINATION share)
 
 set(CPACK_GENERATOR DEB TGZ)
 set(CPACK_PACKAGE_CONTACT "The tfhpc developers")

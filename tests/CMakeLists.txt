@@ -5,7 +5,8 @@ file(GLOB unit_tests CONFIGURE_DEPENDS unit/*_test.cpp)
 add_executable(unit-tests unit/testing.cpp ${unit_tests})
 target_compile_definitions(unit-tests PRIVATE TFHPC_BUILD_DIR="${PROJECT_BINARY_DIR}")
 target_compile_options(unit-tests PRIVATE -O0)
-target_link_libraries(unit-tests PRIVATE tfhpc_build tfhpc_explain tfhpc_launcher tfhpc_survey rapidcheck)
+target_link_libraries(unit-tests PRIVATE tfhpc_build tfhpc_explain tfhpc_launcher tfhpc_survey
+  rapidcheck Zydis::Zydis)
 if(Catch2_VERSION VERSION_LESS 3)
   target_sources(unit-tests PRIVATE unit/main.cpp)
 else()
@@ -33,7 +34,8 @@ tfhpc_test(fetch.slow ${here}/testbed/fetch --slow
 
 foreach(suite command_line survey survey_data survey_gpus survey_records groups check
     check_links explain launcher modules
-    local_builds recipes miniatures offline releases)
+    local_builds recipes miniatures offline releases jobgen container_files installed doctor faults
+    old_sites manual)
   tfhpc_test(integration.${suite} ${here}/integration/run offline test_${suite}.py
     PROPERTIES FIXTURES_REQUIRED downloads)
 endforeach()
@@ -46,7 +48,20 @@ tfhpc_test(sweep.starts ${here}/integration/run offline test_choice.py test_pool
   -k "mpirun or xla" PROPERTIES FIXTURES_REQUIRED slow_downloads LABELS slow)
 tfhpc_test(sweep.check ${here}/integration/run offline test_check_sweep.py
   PROPERTIES FIXTURES_REQUIRED slow_downloads LABELS slow)
-foreach(suite whole_job trouble configurations)
+tfhpc_test(integration.kills ${here}/integration/run offline test_kills.py -k a_few)
+tfhpc_test(sweep.kills ${here}/integration/run offline test_kills.py -k 200 PROPERTIES LABELS slow)
+tfhpc_test(containers ${here}/integration/run offline test_containers.py
+  PROPERTIES FIXTURES_REQUIRED slow_downloads LABELS slow)
+tfhpc_test(from_source ${here}/integration/run plain test_from_source.py PROPERTIES LABELS slow)
+tfhpc_test(cluster.debian_13 ${here}/testbed/debian-13 --test
+  PROPERTIES FIXTURES_REQUIRED slow_downloads LABELS slow)
+foreach(suite outages docs)
+  tfhpc_test(cluster.${suite} ${here}/integration/run cluster cluster/test_${suite}.py
+    PROPERTIES FIXTURES_REQUIRED downloads LABELS slow)
+endforeach()
+tfhpc_test(cluster.job_scripts ${here}/integration/run centre cluster/test_job_scripts.py
+  PROPERTIES FIXTURES_REQUIRED downloads COST 500)
+foreach(suite whole_job trouble configurations accounts)
   tfhpc_test(cluster.${suite} ${here}/integration/run cluster cluster/test_${suite}.py
     PROPERTIES FIXTURES_REQUIRED downloads COST 500)
 endforeach()
@@ -64,7 +79,7 @@ tfhpc_test(cluster.mishaps ${here}/integration/run centre cluster/test_mishaps.p
   PROPERTIES FIXTURES_REQUIRED downloads LABELS slow)
 tfhpc_test(cluster.tflite ${here}/integration/run cluster cluster/test_tflite.py
   PROPERTIES FIXTURES_REQUIRED slow_downloads LABELS slow COST 900)
-set_tests_properties(cluster.tflite PROPERTIES TIMEOUT 7200)
+set_tests_properties(cluster.tflite cluster.debian_13 containers from_source PROPERTIES TIMEOUT 7200)
 tfhpc_test(cluster.lifetime ${here}/integration/run plain test_testbed.py)
 tfhpc_test(demo ${here}/integration/run plain test_demo.py
   PROPERTIES FIXTURES_REQUIRED downloads LABELS slow)

@@ -33,12 +33,12 @@ def peak_megabytes(command):
 
 
 def report(what, value, detail="", at_most=None, at_least=None):
-    met = value <= at_most if at_most is not None else value >= at_least
-    target = f"<= {at_most}" if at_most is not None else f">= {at_least}"
-    print(
-        f"{what:<52} {value:8.2f}  {target:<8} {'met' if met else 'MISSED':<6}  {detail}",
-        flush=True,
-    )
+    target = ""
+    if at_most is not None:
+        target = f"<= {at_most:<5} {'met' if value <= at_most else 'MISSED'}"
+    if at_least is not None:
+        target = f">= {at_least:<5} {'met' if value >= at_least else 'MISSED'}"
+    print(f"{what:<52} {value:8.2f}  {target:<15}  {detail}", flush=True)
 
 
 def compare(what, first, second, **target):

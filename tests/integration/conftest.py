@@ -2,7 +2,7 @@ from pathlib import Path
 
 import pytest
 
-from helpers import AWKWARD, Site, fetched, run
+from helpers import AWKWARD, BUILD, Site, fetched, open_to_all, run
 
 
 @pytest.fixture
@@ -32,8 +32,18 @@ def qemu():
 
 
 @pytest.fixture(scope="session")
+def installed(tmp_path_factory):
+    """The prefix of a tfhpc that was installed under a strict umask, and then moved."""
+    top = tmp_path_factory.mktemp("installed")
+    open_to_all(top)
+    run("cmake", "--install", BUILD, "--prefix", top / "first", umask=0o077)
+    return (top / "first").rename(top / "moved here")
+
+
+@pytest.fixture(scope="session")
 def base(tmp_path_factory):
     """A bare virtual environment of the system's Python."""
     prefix = Path(tmp_path_factory.mktemp("base"))
-    run("/usr/bin/python3", "-m", "venv", "--without-pip", prefix)
+    run("/usr/bin/python3", "-m", "venv", "--without-pip", prefix, umask=0o022)
+    open_to_all(prefix)
     return prefix

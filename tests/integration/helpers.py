@@ -2,6 +2,7 @@
 
 import json
 import os
+import pwd
 import shutil
 import subprocess
 import time
@@ -16,6 +17,7 @@ TFHPC = BUILD / "bin/tfhpc"
 LAUNCHER = BUILD / "bin/tfhpc-run"
 FETCHED = BUILD / "tests/fetched"
 CLUSTER = ROOT / "tests/testbed/cluster"
+STATE = Path("/var/spool/testbed")  # of the private cluster, which alone sees it
 DATA = ROOT.parent / "shared/data"
 LMOD = Path("/usr/share/lmod/lmod/init/bash")
 
@@ -51,7 +53,7 @@ def sample(name):
     return DATA / name
 
 
-def run(*command, status=0, env=None, cwd=None, stdin="", timeout=900):
+def run(*command, status=0, env=None, cwd=None, stdin="", timeout=900, **identity):
     done = subprocess.run(
         [str(word) for word in command],
         env=env,
@@ -61,10 +63,12 @@ def run(*command, status=0, env=None, cwd=None, stdin="", timeout=900):
         text=True,
         errors="replace",
         timeout=timeout,
+        **identity,
     )
-    assert status in (None, done.returncode), (
-        f"{command} exited with {done.returncode}\n{done.stdout}\n{done.stderr}"
-    )
+    assert status in (
+        None,
+        done.returncode,
+    ), f"{command} exited with {done.returncode}\n{done.stdout}\n{done.stderr}"
     return done
 
 
@@ -73,6 +77,14 @@ def wait_until(condition, seconds=300):
     while not condition():
         assert time.monotonic() < deadline, "gave up waiting"
         time.sleep(0.2)
+
+
+def open_to_all(directory):
+    """Lets other users into one of pytest's directories, and those of pytest's above it."""
+    for one in (directory, *directory.parents):
+        if one.stat().st_mode & 0o001:
+            break
+        one.chmod(0o755)
 
 
 def processes_marked(mark):
@@ -90,37 +102,51 @@ def processes_marked(mark):
 class Site:
     """A site directory, and a user with a clean environment who works with it."""
 
-    def __init__(self, home, name="site"):
+    def __init__(self, home, name="site", prefix=BUILD):
         self.home = home
+        self.program = prefix / "bin/tfhpc"
         self.root = home / name
+        self.identity = {}
         self.env = {
             "HOME": str(home),
             "TFHPC_SITE": str(self.root),
             "LANG": "C.UTF-8",
-            "PATH": f"{BUILD}/bin:/usr/bin:/bin",
+            "PATH": f"{prefix}/bin:/usr/bin:/bin",
             "LMOD_PAGER": "none",
         }
         if "SLURM_CONF" in os.environ:
             self.env["SLURM_CONF"] = os.environ["SLURM_CONF"]
             self.env["PATH"] += ":" + os.path.dirname(shutil.which("sbatch"))
 
+    def owned_by(self, account):
+        """Hands the home to one of the system's accounts, who then runs all commands."""
+        need(os.geteuid() == 0, "root, to act as other users")
+        entry = pwd.getpwnam(account)
+        self.home.mkdir(exist_ok=True)
+        os.chown(self.home, entry.pw_uid, entry.pw_gid)
+        open_to_all(self.home)
+        self.identity = {"user": entry.pw_uid, "group": entry.pw_gid, "extra_groups": []}
+        return self
+
     def run(self, *command, env=None, **options):
-        return run(*command, env={**self.env, **(env or {})}, cwd=self.home, **options)
+        env = {**self.env, **(env or {})}
+        return run(*command, env=env, cwd=self.home, **self.identity, **options)
 
     def tfhpc(self, *arguments, **options):
-        return self.run(TFHPC, *arguments, **options)
+        return self.run(self.program, *arguments, **options)
 
     def json(self, command, *arguments, **options):
         return json.loads(self.tfhpc(command, "--json", *arguments, **options).stdout)
 
     def start(self, *arguments):
         return subprocess.Popen(
-            [TFHPC, *arguments],
+            [self.program, *arguments],
             env=self.env,
             cwd=self.home,
             text=True,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
+            **self.identity,
         )
 
     def shell(self, script, **options):
@@ -145,7 +171,7 @@ class Site:
                 (self.root / name / entry.name).symlink_to(entry)
         return self
 
-    def add_node(self, name, features, partitions=(), glibc="2.36", gpus=()):
+    def add_node(self, name, features, partitions=(), glibc="2.36", gpus=(), **more):
         record = {
             "format": 1,
             "node": name,
@@ -156,6 +182,7 @@ class Site:
             "cxxabi": "1.3.13",
             "partitions": list(partitions),
             "gpus": [{"name": "GPU", "capability": capability} for capability in gpus],
+            **more,
         }
         self.write(f"nodes/{name}.json", json.dumps(record))
 
@@ -163,6 +190,32 @@ class Site:
         index = self.root / "index.json"
         builds = json.loads(index.read_text())["builds"] if index.exists() else []
         return sorted("{package}/{version}-{target}".format(**build) for build in builds)
+
+    def import_kernel(self, base, march, name="thing", version="1.0", *options, **more):
+        """Imports a `kernel_wheel`, with its import as the proof."""
+        (self.home / "check.py").write_text(f"import {name}\n")
+        wheel = kernel_wheel(self.home, march, name, version)
+        return self.tfhpc("import", wheel, "--base", base, "--proof", "check.py", *options, **more)
+
+    def tiny_recipe(self, base, before="", edition=0):
+        """Compiles a wheel in a second, with the system's GCC, after the given shell code."""
+        self.write("recipes/tiny/kernel.c", KERNEL)
+        self.write("recipes/tiny/proof.py", "import tiny\n")
+        self.write(
+            "recipes/tiny.toml",
+            TINY_RECIPE.format(base=json.dumps(str(base)), before=before, edition=edition),
+        )
+        return "tiny"
+
+    def record(self, build):
+        return json.loads(Path(build["directory"], "build.json").read_text())
+
+    def findings(self, *options, **more):
+        """What doctor calls a problem."""
+        done = self.tfhpc("doctor", "--json", *options, status=None, **more)
+        found = [one for one in json.loads(done.stdout)["findings"] if one["severity"] == "problem"]
+        assert done.returncode == (1 if found else 0)
+        return found
 
     def recipe(self, configure, name="quick", extra=""):
         """A variant of example-op whose configure is the given shell code."""
@@ -178,6 +231,29 @@ SSE4 = "sse sse2 pni ssse3 sse4_1 sse4_2 popcnt cx16 lahf_lm"
 AVX = SSE4 + " avx"
 AVX2 = AVX + " avx2 fma f16c bmi1 bmi2 abm movbe"
 KERNEL = "float multiply_add(float a, float b, float c) { return a * b + c; }"
+
+TINY_RECIPE = '''package = "tiny"
+version = "1.0"
+source.path = "tiny"
+base.prefix = {base}
+toolchain.gcc = "/usr/bin/gcc"
+
+[build]
+downloads = false
+proof = "tiny/proof.py"
+cpus = 1
+memory = "2G"
+time = "10m"
+command = """
+{before}
+mkdir tiny tiny-1.0.dist-info
+"$CC" $isa_flags -O2 -shared -fPIC kernel.c -o tiny/kernel.so
+echo 'import ctypes; ctypes.CDLL(__path__[0] + "/kernel.so"); EDITION = {edition}' >tiny/__init__.py
+(echo Name: tiny; echo Version: 1.0) >tiny-1.0.dist-info/METADATA
+echo Tag: py3-none-any >tiny-1.0.dist-info/WHEEL
+"$python" -m zipfile -c "$wheels/tiny-1.0-py3-none-any.whl" tiny tiny-1.0.dist-info
+"""
+'''
 
 
 def compile_library(path, source=KERNEL, *flags, compiler="cc"):
@@ -215,11 +291,34 @@ def make_wheel(path, files, name="thing", version="1.0", tag="py2.py3-none-any",
     return path
 
 
-def kernel_wheel(directory, march, name="thing", version="1.0"):
+def kernel_wheel(directory, march, name="thing", version="1.0", edition=0):
     """A wheel with real machine code for a CPU, which tells what it was compiled for."""
     library = compile_library(directory / f"{march}.so", KERNEL, f"-march={march}")
     files = {
-        f"{name}/__init__.py": f"MARCH = '{march}'\n",
+        f"{name}/__init__.py": f"MARCH = '{march}'\nEDITION = {edition}\n",
         f"{name}/kernel.so": library.read_bytes(),
     }
     return make_wheel(directory / f"{name}-{version}-{march}.whl", files, name, version)
+
+
+def in_mount_namespace(script, *arguments):
+    """The start of a command that runs after this shell code, with mounts of its own."""
+    as_root = [] if os.geteuid() == 0 else ["--map-root-user"]
+    script += f'\nshift {len(arguments)}; exec "$@"'
+    return ["unshare", *as_root, "--mount", "sh", "-ec", script, "sh", *arguments]
+
+
+def without(*directories):
+    hide = (
+        f'! [ -d "${n + 1}" ] || mount -t tmpfs none "${n + 1}"' for n in range(len(directories))
+    )
+    return in_mount_namespace("; ".join(hide), *directories)
+
+
+def do_the_main_job(site, base, before=()):
+    """From the survey to a Python that imports a new build through Lmod."""
+    script = f"""tfhpc build {site.tiny_recipe(base)} --target sse4 >&2
+        source {LMOD}; module use "$TFHPC_SITE/modulefiles"; set -e
+        tfhpc jobgen --module tiny true >&2
+        module load tiny; python -c 'import tiny; print(tiny.EDITION)'"""
+    assert site.run(*before, "bash", "-ec", script).stdout == "0\n"

@@ -1,10 +1,12 @@
-"""Stand-ins for machines that this one is not: with fake GPUs, or with an old system."""
+"""Stand-ins for machines that this one is not: with fake GPUs, an old system or other rules."""
 
+import json
 import os
 import shutil
+from contextlib import contextmanager
 from pathlib import Path
 
-from helpers import BUILD, ROOT, compile_library
+from helpers import BUILD, ROOT, STATE, compile_library, run
 
 SETS = 'cpuset="0x1" complete_cpuset="0x1" nodeset="0x1" complete_nodeset="0x1"'
 TOPOLOGY = f"""<?xml version="1.0" encoding="UTF-8"?>
@@ -31,6 +33,40 @@ def fake_gpus(directory, bus=(), driver=None, **variables):
         compile_library(directory / "libnvidia-ml.so.1", source)
         env.update(LD_LIBRARY_PATH=str(directory), FAKE_GPUS="".join(g + ";" for g in driver))
     return env
+
+
+@contextmanager
+def gpus_on(node, env):
+    """Gives the jobs on a node of the private cluster what `fake_gpus` returned."""
+    (STATE / node / "exports").write_text("".join(f"export {k}={v}\n" for k, v in env.items()))
+    try:
+        yield
+    finally:
+        (STATE / node / "exports").unlink()
+
+
+@contextmanager
+def reconfigured(line):
+    """The private cluster, with one more line in slurm.conf."""
+    file = STATE / "slurm.conf"
+    before = file.read_text()
+    file.write_text(before + line + "\n")
+    run("scontrol", "reconfigure")
+    try:
+        yield
+    finally:
+        file.write_text(before)
+        run("scontrol", "reconfigure")
+
+
+def add_fake_gpu_build(site):
+    """Publishes the first build again for V100s, since nothing here could prove a real one."""
+    index = json.loads((site.root / "index.json").read_text())
+    gpu = json.loads(json.dumps(index["builds"][0]))
+    gpu["target"] += "-sm70"
+    gpu["requires"].update(cubin=["7.0"], needs_driver=True)
+    site.write("index.json", json.dumps({**index, "builds": index["builds"] + [gpu]}))
+    return site
 
 
 def in_old_root(sysroot, home):

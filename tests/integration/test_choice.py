@@ -6,7 +6,7 @@ import os
 import pytest
 
 from helpers import LAUNCHER, fetched, kernel_wheel
-from machines import fake_gpus, in_old_root
+from machines import add_fake_gpu_build, fake_gpus, in_old_root
 
 WHICH = "import tensorflow; print(tensorflow.MARCH)"
 V100, K80 = "Tesla V100:7.0:1db4", "Tesla K80:3.7:102d"
@@ -23,13 +23,7 @@ def served(site, base):
 
 @pytest.fixture
 def with_gpu_build(served):
-    """Its record is made up, since nothing here could prove such a build."""
-    index = json.loads((served.root / "index.json").read_text())
-    gpu = json.loads(json.dumps(index["builds"][0]))
-    gpu["target"] = "sse2-sm70"
-    gpu["requires"].update(cubin=["7.0"], needs_driver=True)
-    served.write("index.json", json.dumps({**index, "builds": index["builds"] + [gpu]}))
-    return served
+    return add_fake_gpu_build(served)
 
 
 def start(site, gpus, status=0, **env):

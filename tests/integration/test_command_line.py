@@ -1,15 +1,14 @@
 """Usage, exit statuses, the site's place, and dry runs."""
 
-import os
 import re
 
 import pytest
 
-from helpers import AVX, BUILD, SSE4, run
+from helpers import AVX, SSE4
 
 COMMANDS = (
     "init survey groups fetch build import status logs cancel remove promote export modules check"
-    " explain which jobgen run"
+    " explain which jobgen run doctor container"
 ).split()
 
 
@@ -40,6 +39,10 @@ def test_each_command_has_help_with_an_example(site, command):
         ("jobgen --time soon train.py", "--time 'soon'"),
         ("jobgen --cpus 0 train.py", "--cpus '0'"),
         ("jobgen --mem 4X train.py", "--mem '4X'"),
+        ("jobgen --array 9-1 train.py", "--array '9-1'"),
+        ("jobgen --index {} train.py {}", "--index needs --array"),
+        ("jobgen --scheduler slrum train.py", "Did you mean 'slurm'?"),
+        ("container example-op --target avx -o x --format oci", "no format 'oci'"),
         ("logs nothing/1.0-avx", "no build 'nothing/1.0-avx'"),
         ("survey --cluster", "needs Slurm"),
         ("survey --nodes n1", "only go with --cluster"),
@@ -129,11 +132,3 @@ def test_a_dry_run_prints_tensorflows_sequence_and_needs_nothing(awkward_site):
 def test_a_site_overrides_a_template(site):
     site.write("templates/proof.sh.mustache", "\ufeff\r\n#!/bin/sh\r\nown {{directory}}\r\n")
     assert "\n#!/bin/sh\nown /" in site.tfhpc("build", "example-op", "--dry-run").stdout
-
-
-def test_an_installed_tree_works_when_moved(site):
-    run("cmake", "--install", BUILD, "--prefix", site.home / "first")
-    os.rename(site.home / "first", site.home / "second")
-    tfhpc = site.home / "second/bin/tfhpc"
-    assert "bazel" in site.run(tfhpc, "build", "example-op", "--dry-run").stdout
-    assert site.run(tfhpc, "run", "echo", "hello").stdout == "hello\n"

@@ -4,23 +4,16 @@ import shutil
 
 import pytest
 
-from helpers import AVX, LAUNCHER, ROOT, SSE4, compile_library, kernel_wheel, make_wheel, need, run
+from helpers import LAUNCHER, LMOD, ROOT, compile_library, kernel_wheel, make_wheel, need, run
 
 WHICH = "python -c 'import thing; print(thing.MARCH)'"
-
-
-def publish(site, base, march, name="thing", version="1.0", *options):
-    proof = site.home / "check.py"
-    proof.write_text(f"import {name}\n")
-    wheel = kernel_wheel(site.home, march, name, version)
-    return site.tfhpc("import", wheel, "--base", base, "--proof", proof, *options)
 
 
 @pytest.fixture
 def served(awkward_site, base):
     need("avx" in awkward_site.json("survey", "--no-save")["features"], "a CPU with AVX")
     for march in ("x86-64", "sandybridge"):
-        publish(awkward_site, base, march)
+        awkward_site.import_kernel(base, march)
     return awkward_site
 
 
@@ -37,7 +30,7 @@ def test_each_name_of_a_module_gives_its_build(served):
 
 
 def test_a_new_version_moves_neither_the_series_nor_the_default(served, base):
-    publish(served, base, "x86-64", "thing", "1.1")
+    served.import_kernel(base, "x86-64", "thing", "1.1")
     for module in ("thing", "thing/1.x"):
         assert served.shell(f"module load {module}; echo $LOADEDMODULES").stdout == "thing/1.0\n"
 
@@ -60,8 +53,8 @@ def test_modules_describe_themselves_and_pass_luacheck(served):
 
 
 def test_modules_load_together_only_on_one_base(served, base, python27):
-    publish(served, base, "x86-64", "friend")
-    publish(served, python27, "x86-64", "stranger")
+    served.import_kernel(base, "x86-64", "friend")
+    served.import_kernel(python27, "x86-64", "stranger")
     done = served.shell(
         "module load thing friend; python -c 'import thing, friend'\n"
         "module load stranger; python -c 'import stranger'; echo $LOADEDMODULES"
@@ -80,7 +73,7 @@ def test_a_virtual_environment_gets_the_build_and_its_own_packages_win(served):
 
 @pytest.mark.parametrize("which", ["base", "python27"])
 def test_python_gets_the_jobs_threads_and_its_own_sitecustomize(site, which, request):
-    publish(site, request.getfixturevalue(which), "x86-64")
+    site.import_kernel(request.getfixturevalue(which), "x86-64")
     (site.home / "sitecustomize.py").write_text("print('mine ran')\n")
     done = site.shell(
         "module load thing\npython -c 'import os, thing; print(os.environ[\"OMP_NUM_THREADS\"])'",
@@ -92,7 +85,7 @@ def test_python_gets_the_jobs_threads_and_its_own_sitecustomize(site, which, req
 @pytest.mark.parametrize("which", ["base", "python27"])
 def test_a_build_that_cannot_run_stops_its_import_and_no_other_script(site, which, request):
     base = request.getfixturevalue(which)
-    publish(site, base, "x86-64")
+    site.import_kernel(base, "x86-64")
     # No CPU has both Intel's AVX-512 and AMD's XOP.
     library = compile_library(
         site.home / "k.so",
@@ -148,23 +141,32 @@ def test_lost_modulefiles_are_written_again(served):
     assert served.shell(f"module load thing/1.x; {WHICH}").stdout == "sandybridge\n"
 
 
-def test_a_job_script_passes_shellcheck_and_follows_the_sites_defaults(site, base):
-    publish(site, base, "sandybridge", "thing", "1.0", "--unproved")
-    site.add_node("n1", SSE4, ["batch"])
-    site.add_node("n2", AVX, ["batch"], glibc="99")
-    site.write("site.toml", '[jobs]\nmodule = "thing/1.x"\naccount = "physics"\ntime = "2h"\n')
-    script = site.tfhpc("jobgen", "--cpus", "8", "--mem", "4gb", "train.py", "--cpus", "3").stdout
-    for line in [
-        "--account=physics",
-        "--time=02:00:00",
-        "--mem=4G",
-        "--exclude=n1",
-        "--ntasks=1",
-        "module load thing/1.0 || exit",
-        "--cpus-per-task=8 tfhpc-run -- python train.py --cpus 3",
-    ]:
-        assert line + "\n" in script
-    assert "line break" in site.tfhpc("jobgen", "--name", "a\nb", "x", status=2).stderr
-    assert "overwrite" in site.tfhpc("jobgen", "-o", "check.py", "check.py", status=2).stderr
-    need(shutil.which("shellcheck"), "shellcheck")
-    run("shellcheck", "-", stdin=script)
+def test_avail_and_help_list_each_name(served):
+    listed = served.shell("module --terse avail thing").stderr.split()
+    assert {"thing/1.0", "thing/1.0-avx", "thing/1.0-sse2"} <= set(listed)
+    assert "(1.x:D)" in served.shell("module avail thing").stderr.replace("D:1.x", "1.x:D")
+    assert "tfhpc jobgen --module thing/1.0 " in served.shell("module help thing").stderr
+
+
+def test_the_bases_modules_come_and_go_with_it_and_one_tensorflow_is_loaded(site, base):
+    other = site.home / "other"
+    for name, text in [("blas/3", 'setenv("BLAS", "3")'), ("tf-own/1", 'family("tensorflow")')]:
+        (other / name).parent.mkdir(parents=True)
+        (other / f"{name}.lua").write_text(text)
+    site.env.update(MODULEPATH=str(other), LMOD_CMD=str(LMOD.parents[1] / "libexec/lmod"))
+    site.import_kernel(base, "x86-64", "tensorflow", "1.0", "--base-module", "blas/3")
+    site.import_kernel(base, "x86-64", "tensorflow", "2.0")
+    done = site.shell(
+        "for step in 'load tf-own' 'load tensorflow/1.x' 'load tensorflow/2.x' purge; do\n"
+        '    module $step; echo "$LOADEDMODULES $BLAS"\n'
+        "done"
+    )
+    assert done.stdout == "tf-own/1 \nblas/3:tensorflow/1.0 3\ntensorflow/2.0 \n \n"
+
+
+def test_another_python_under_the_module_starts_and_gets_only_the_threads(served, python27):
+    show = "import os, imp; print(os.environ['OMP_NUM_THREADS']); imp.find_module('thing')"
+    done = served.shell(
+        f'module load thing; {python27}/bin/python -c "{show}"', env={"NSLOTS": "1"}, status=1
+    )
+    assert done.stdout == "1\n" and "No module named thing" in done.stderr

@@ -2,7 +2,8 @@
 # What bootstrap, the demo and the tests share: where downloads are kept, and how they get there.
 
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/tfhpc
-testbed_programs=$cache/testbed
+# shellcheck source=/dev/null
+testbed_programs=$cache/$(source /etc/os-release && echo "$ID-${VERSION_ID:-}")/testbed
 stock_tensorflow=$cache/envs/tensorflow-1.10
 
 export CONDA_PKGS_DIRS=$cache/conda/pkgs
@@ -29,6 +30,7 @@ fetch_environments() {
     local name specs
     for name; do
         case $name in
+            apptainer) specs=(apptainer=1.4) ;;
             archspec) specs=(archspec=0.2.6 python=3.11) ;;
             auditwheel) specs=(auditwheel=6.4 python=3.11) ;;
             cuda-9.2) specs=(cudatoolkit=9.2) ;;

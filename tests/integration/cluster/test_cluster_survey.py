@@ -4,12 +4,10 @@ import getpass
 import os
 import shutil
 from contextlib import contextmanager
-from pathlib import Path
 
-from helpers import BUILD, Site, run, wait_until
-from machines import fake_gpus
+from helpers import BUILD, STATE, Site, run, wait_until
+from machines import fake_gpus, gpus_on
 
-STATE = Path("/var/spool/testbed")
 USER = "nobody" if os.geteuid() == 0 else getpass.getuser()
 
 
@@ -20,15 +18,6 @@ def slurm(change, undo):
         yield
     finally:
         run("scontrol", *undo.split())
-
-
-@contextmanager
-def gpus_on(node, env):
-    (STATE / node / "exports").write_text("".join(f"export {k}={v}\n" for k, v in env.items()))
-    try:
-        yield
-    finally:
-        (STATE / node / "exports").unlink()
 
 
 def last_job():

@@ -6,6 +6,7 @@ import re
 import pytest
 
 from helpers import run, wait_until
+from machines import reconfigured
 
 # The nodes claim four CPUs each, which may be more than this machine has.
 SHOW = "tfhpc-run --print --assume-cpus 64"
@@ -46,8 +47,6 @@ def test_explain_knows_a_job_even_after_the_controller_has_forgotten_it(site, st
         assert answer["nodes"][0].startswith("n1 is a Nehalem without AVX")
 
     check()
-    with open(site.env["SLURM_CONF"], "a") as configuration:
-        configuration.write("MinJobAge=2\n")
-    run("scontrol", "reconfigure")
-    wait_until(lambda: run("scontrol", "show", "job", job, status=None).returncode != 0)
+    with reconfigured("MinJobAge=2"):
+        wait_until(lambda: run("scontrol", "show", "job", job, status=None).returncode != 0)
     check()

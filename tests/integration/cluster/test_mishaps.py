@@ -1,14 +1,9 @@
 """Builds that run out of time, lose their node, or meet an account's limits. Slow."""
 
-import json
 from pathlib import Path
 
 from helpers import run, wait_until
 from miniatures import miniature_recipe
-
-
-def record_of(build):
-    return json.loads(Path(build["directory"], "build.json").read_text())
 
 
 def start_slow_build(site, level):
@@ -35,18 +30,18 @@ def start_slow_build(site, level):
 
 def test_a_build_that_times_out_resumes_from_its_cache_with_nobody_waiting(surveyed):
     build, hold = start_slow_build(surveyed, "sse4")
-    run("scontrol", "update", "jobid=" + record_of(build)["build"]["id"], "endtime=now")
-    wait_until(lambda: record_of(build)["build"]["tries"] == 2)
+    run("scontrol", "update", "jobid=" + surveyed.record(build)["build"]["id"], "endtime=now")
+    wait_until(lambda: surveyed.record(build)["build"]["tries"] == 2)
     hold.unlink()
-    wait_until(lambda: record_of(build)["state"] not in ("building", "proving"))
-    assert record_of(build)["state"] == "published"
+    wait_until(lambda: surveyed.record(build)["state"] not in ("building", "proving"))
+    assert surveyed.record(build)["state"] == "published"
     log = Path(build["directory"], "build.log").read_text()
     assert "TIME LIMIT" in log and "cache hit" in log
 
 
 def test_a_build_that_is_queued_again_as_by_preemption_goes_on(surveyed):
     build, hold = start_slow_build(surveyed, "avx")
-    job = record_of(build)["build"]["id"]
+    job = surveyed.record(build)["build"]["id"]
     run("scontrol", "requeue", job)
     wait_until(lambda: "BeginTime" in surveyed.tfhpc("status").stdout)
     hold.unlink()

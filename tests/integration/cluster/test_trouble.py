@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from helpers import kernel_wheel, wait_until
+from helpers import wait_until
 
 
 def queue(site):
@@ -64,16 +64,7 @@ def test_a_job_cancelled_from_outside_fails_its_build_with_nobody_waiting(survey
 def test_a_proof_ends_in_publication_with_nobody_waiting(awkward_site, base):
     site = awkward_site
     site.tfhpc("survey", "--cluster", "--nodes", "n2")
-    (site.home / "check.py").write_text("import thing\n")
-    site.tfhpc(
-        "import",
-        kernel_wheel(site.home, "sandybridge"),
-        "--base",
-        base,
-        "--proof",
-        "check.py",
-        "--no-wait",
-    )
+    site.import_kernel(base, "sandybridge", "thing", "1.0", "--no-wait")
     wait_until(lambda: site.published() == ["thing/1.0-avx"])
 
 

@@ -149,16 +149,6 @@ def test_on_the_nehalem_the_job_stops_in_words_where_stock_crashes(site, stock_t
     assert "Illegal instruction" in stock.stderr
 
 
-def test_a_users_words_reach_the_job_unchanged(site):
-    name = "a \"b\" 'c' #d \\ $(e) 5% é"
-    words = [name, "", "[x,y]", "--submit", "line\nbreak"]
-    show = """import json, os, sys
-json.dump([os.environ['SLURM_JOB_NAME']] + sys.argv[1:], open('seen', 'w'))"""
-    site.tfhpc("jobgen", "--name", name, "-o", "job.sh", "/usr/bin/python3", "-c", show, *words)
-    sbatch(site, "--nodelist=n4")
-    assert json.loads((site.home / "seen").read_text()) == [name, *words]
-
-
 def test_jobgen_submits_and_refuses_a_partition_where_the_module_cannot_run(site):
     assert "Submitted batch job" in site.tfhpc("jobgen", "--submit", "true").stdout
     assert "It runs in mixed" in site.tfhpc("jobgen", "--partition", "old", "true", status=2).stderr

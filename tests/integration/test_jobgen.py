@@ -1,0 +1,102 @@
+"""Job scripts as they are written from the survey alone, and what is refused."""
+
+import json
+
+import pytest
+
+from helpers import AVX, SSE4, Site
+from jobs import write_job
+
+
+@pytest.fixture(scope="module")
+def served(tmp_path_factory, base):
+    site = Site(tmp_path_factory.mktemp("home"))
+    site.import_kernel(base, "sandybridge", "thing", "1.0", "--unproved")
+    for name in ("n1", "n2", "n3"):
+        site.add_node(name, SSE4, ["batch", "old"])
+    for name in ("n4", "n5"):
+        site.add_node(name, AVX, ["batch"], threads=16, memory_mib=32768)
+    return site
+
+
+@pytest.fixture
+def site(served):
+    served.write("site.toml", "")
+    return served
+
+
+def test_a_script_follows_the_sites_defaults(site):
+    site.write(
+        "site.toml",
+        '[jobs]\nmodule = "thing/1.x"\naccount = "physics"\nqos = "long"\ntime = "2h"\n'
+        'partition = "batch"\nalso_load = ["slurm"]\n',
+    )
+    script = write_job(site, "--cpus", "8", "--mem", "4gb", "train.py", "--cpus", "3")
+    for line in [
+        "--account=physics",
+        "--qos=long",
+        "--partition=batch",
+        "--time=02:00:00",
+        "--mem=4G",
+        "--exclude=n[1-3]",
+        "--ntasks=1",
+        "module load slurm || exit",
+        "module load thing/1.0 || exit",
+        "--cpus-per-task=8 tfhpc-run -- python train.py --cpus 3 &",
+    ]:
+        assert line + "\n" in script
+
+
+@pytest.mark.parametrize(
+    "flag, typed, written",
+    [
+        ("time", "90", "01:30:00"),
+        ("time", "1:30:00", "01:30:00"),
+        ("time", "2h", "02:00:00"),
+        ("time", "1-00:00", "1-00:00:00"),
+        ("mem", "4G", "4G"),
+        ("mem", "4gb", "4G"),
+        ("mem", "500", "500M"),
+    ],
+)
+def test_times_and_sizes_mean_what_they_do_to_sbatch(site, flag, typed, written):
+    assert f"#SBATCH --{flag}={written}\n" in site.tfhpc("jobgen", "--" + flag, typed, "x").stdout
+
+
+@pytest.mark.parametrize(
+    "arguments, remedy",
+    [
+        (["--cpus", "17"], "--cpus 16 would start"),
+        (["--cpus", "9", "--tasks-per-node", "2"], "--cpus 8 would start"),
+        (["--mem", "1T"], "--mem 32G would start"),
+        (["--nodes", "3"], "--nodes 2 would start"),
+        (["--gpus", "1"], "Leave out --gpus"),
+        (["--partition", "old"], "It runs in batch"),
+        (["--module", "thnig/1.x"], "Did you mean 'thing/1.x'?"),
+        (["--name", "a\nb"], "line break"),
+        (["--account", "a\rb"], "line break"),
+        (["--scheduler", "sge", "--name", "a b"], "Use ASCII, without blanks"),
+        (["--scheduler", "sge", "--array", "0-3"], "Write it like 1-100"),
+        (["-o", "check.py"], "Choose another name"),
+    ],
+)
+def test_what_could_never_start_is_refused_with_what_would(site, arguments, remedy):
+    done = site.tfhpc("jobgen", *arguments, "check.py", status=2)
+    assert remedy in done.stderr and done.stdout == ""
+
+
+def test_grid_engine_gets_memory_for_each_slot(site):
+    script = write_job(site, *"--scheduler sge --cpus 4 --mem 8G --time 90 train.py".split())
+    for line in ["-cwd", "-pe smp 4", "-l h_rt=01:30:00", "-l mem_free=2G", "-l h=n4|n5"]:
+        assert f"#$ {line}\n" in script
+
+
+def test_a_site_replaces_the_template(site):
+    own = site.write("templates/slurm-job.sh.mustache", "#!/bin/sh\n{{module}} {{{command}}}\n")
+    answer = json.loads(site.tfhpc("jobgen", "--json", "echo", "a b").stdout)
+    own.unlink()
+    assert answer == {
+        "module": "thing/1.0",
+        "script": "#!/bin/sh\nthing/1.0 echo 'a b'\n",
+        "job": None,
+    }
