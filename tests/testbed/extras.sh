@@ -13,7 +13,7 @@ add_accounting() {
     local deadline=$((SECONDS + 60))
     mkdir "$state/database"
     # slurmdbd keeps procedures in the system tables.
-    printf 'create database mysql;\nuse mysql;\n' | cat - /usr/share/mysql/mysql_system_tables.sql |
+    printf 'create database mysql;\nuse mysql;\n' | cat - /usr/share/m*/m*_system_tables.sql |
         try "MariaDB failed" "${as_owner[@]}" mariadbd "${database[@]}" --bootstrap
     "${as_owner[@]}" mariadbd "${database[@]}" --bind-address=127.0.0.1 --skip-grant-tables \
         --socket="$state/database/socket" </dev/null &>"$state/database.log" &

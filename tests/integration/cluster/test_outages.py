@@ -1,4 +1,4 @@
-"""The controller or a node goes away, Slurm is upgraded, or a node lacks the site."""
+"""tfhpc, the controller or a node goes away, Slurm is upgraded, or a node lacks the site."""
 
 import os
 import re
@@ -8,6 +8,7 @@ import time
 import pytest
 
 from helpers import STATE, Site, open_to_all, run, wait_until
+from kills import survive
 from machines import reconfigured
 
 
@@ -88,6 +89,11 @@ def test_a_job_that_slurm_has_forgotten_is_settled_by_a_rerun(site, base, ending
     site.tfhpc(*command)
     assert site.published() == ["tiny/1.0-sse4"]
     assert len(list(site.root.glob("builds/tiny/*/[0-9]"))) == (1 if ending == "finished" else 2)
+
+
+@pytest.mark.parametrize("verb", ["survey", "import", "build", "remove"])
+def test_kills_on_slurm_lose_nothing_and_a_rerun_finishes(site, base, verb):
+    survive(site, base, verb, 6)
 
 
 def test_after_a_slurm_upgrade_jobs_run_and_the_admin_hears_what_to_rebuild(site, base):
