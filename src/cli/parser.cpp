@@ -19,11 +19,12 @@ void add_option(CLI::App& app, const Option& option) {
         app.add_flag(option.name, **flag, option.help);
         return;
     }
-    const auto store = [value = option.value](const CLI::results_t& given) {
+    const auto store = [value = option.value](CLI::results_t given) {
+        if (given == Strings{"{}", "%%"}) given.pop_back();  // how newer CLI11 passes on {}
         if (const auto* one = std::get_if<std::string*>(&value)) **one = given.back();
         if (const auto* one = std::get_if<std::optional<std::string>*>(&value))
             **one = given.back();
-        if (const auto* many = std::get_if<Strings*>(&value)) **many = given;
+        if (const auto* many = std::get_if<Strings*>(&value)) **many = std::move(given);
         return true;
     };
     auto* added = app.add_option(option.name, store, option.help)->type_name(option.placeholder);

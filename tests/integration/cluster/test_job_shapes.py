@@ -19,7 +19,6 @@ SHOW = "tfhpc-run --print --assume-cpus 64"
         ("-w n4 -n4", SHOW, [4]),
         ("-w n4 -n4", f"srun {SHOW}", [1] * 4),
         ("-w n4 -n2 -c2", f"srun {SHOW}", [2, 2]),
-        ("-w n4 -c2", f"srun --exact {SHOW}", [1]),  # this step does not inherit -c
         ("-w n[3-4] --ntasks-per-node=2 -c2", f"{SHOW}; srun {SHOW}", [2] * 5),
         ("-w n4 --exclusive", f"{SHOW}; srun {SHOW}", [4, 4]),
         ("-w n4 -c4 --hint=nomultithread", f"srun {SHOW}", [4]),
@@ -33,6 +32,11 @@ def test_each_task_gets_its_share(site, request_, script, shares):
     site.run("sbatch", "--wait", "--output=out", *request_.split(), "job.sh")
     output = (site.home / "out").read_text()
     assert [int(count) for count in re.findall(r'"intra": (\d+)', output)] == shares
+
+
+def test_a_step_gets_what_it_holds_whether_or_not_it_inherits_the_jobs_cpus(site):
+    inherits = not run("sbatch", "--version").stdout.split()[1].startswith(("22.05", "23.02"))
+    test_each_task_gets_its_share(site, "-w n4 -c2", f"srun --exact {SHOW}", [2 if inherits else 1])
 
 
 def test_explain_knows_a_job_even_after_the_controller_has_forgotten_it(site, stock_tensorflow):
