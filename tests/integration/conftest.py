@@ -2,7 +2,8 @@ from pathlib import Path
 
 import pytest
 
-from helpers import AWKWARD, BUILD, Site, fetched, open_to_all, run
+from helpers import AWKWARD, BUILD, fetched, open_to_all, run
+from sites import Site
 
 
 @pytest.fixture

@@ -5,7 +5,8 @@ import random
 import re
 import shutil
 
-from helpers import kernel_wheel, need
+from helpers import need
+from wheels import kernel_wheel
 
 CALLS = "openat,write,fsync,rename,mkdir,unlink,unlinkat,rmdir,flock,clone,clone3,vfork,sendfile"
 

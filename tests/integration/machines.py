@@ -6,8 +6,10 @@ import shutil
 from contextlib import contextmanager
 from pathlib import Path
 
-from helpers import BUILD, ROOT, STATE, compile_library, run
+from helpers import BUILD, ROOT, STATE, run
+from wheels import compile_library
 
+UNSHARE_MOUNTS = ["unshare", "--mount", *([] if os.geteuid() == 0 else ["--map-root-user"])]
 SETS = 'cpuset="0x1" complete_cpuset="0x1" nodeset="0x1" complete_nodeset="0x1"'
 TOPOLOGY = f"""<?xml version="1.0" encoding="UTF-8"?>
 <!DOCTYPE topology SYSTEM "hwloc2.dtd">
@@ -82,5 +84,17 @@ def in_old_root(sysroot, home):
     enter = """for path in /proc /sys /dev "$1" "$2" "$3"; do
         mkdir -p "$0$path" && mount --rbind "$path" "$0$path" || exit
     done; shift 3; exec /usr/sbin/chroot "$0" "$@" """
-    as_root = [] if os.geteuid() == 0 else ["--map-root-user"]
-    return ["unshare", *as_root, "--mount", "sh", "-c", enter, root, ROOT, BUILD, home]
+    return [*UNSHARE_MOUNTS, "sh", "-c", enter, root, ROOT, BUILD, home]
+
+
+def in_mount_namespace(script, *arguments):
+    """The start of a command that runs after this shell code, with mounts of its own."""
+    script += f'\nshift {len(arguments)}; exec "$@"'
+    return [*UNSHARE_MOUNTS, "sh", "-ec", script, "sh", *arguments]
+
+
+def without(*directories):
+    hide = (
+        f'! [ -d "${n + 1}" ] || mount -t tmpfs none "${n + 1}"' for n in range(len(directories))
+    )
+    return in_mount_namespace("; ".join(hide), *directories)

@@ -6,7 +6,8 @@ import zipfile
 
 import pytest
 
-from helpers import AVX, AVX2, KERNEL, SSE4, compile_library, kernel_wheel, make_wheel, run
+from helpers import AVX, AVX2, SSE4, run
+from wheels import KERNEL, compile_library, kernel_wheel, make_wheel
 
 CPUS = {
     "core2duo": "sse sse2 pni ssse3 cx16 lahf_lm",

@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from helpers import AVX2, compile_library, make_wheel, run
+from helpers import AVX2, run
+from wheels import compile_library, make_wheel
 
 
 @pytest.fixture

@@ -7,7 +7,8 @@ import zipfile
 
 import pytest
 
-from helpers import AVX, AVX2, SSE4, compile_library, fetched, make_wheel, run
+from helpers import AVX, AVX2, SSE4, fetched, run
+from wheels import compile_library, make_wheel
 
 CPUS = {
     "core2duo": "sse sse2 pni ssse3 cx16 lahf_lm",

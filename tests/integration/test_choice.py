@@ -5,8 +5,9 @@ import os
 
 import pytest
 
-from helpers import LAUNCHER, fetched, kernel_wheel
+from helpers import LAUNCHER, fetched
 from machines import add_fake_gpu_build, fake_gpus, in_old_root
+from wheels import kernel_wheel
 
 WHICH = "import tensorflow; print(tensorflow.MARCH)"
 V100, K80 = "Tesla V100:7.0:1db4", "Tesla K80:3.7:102d"

@@ -5,7 +5,8 @@ import shutil
 
 import pytest
 
-from helpers import kernel_wheel, need, run
+from helpers import need, run
+from wheels import kernel_wheel
 
 
 def write(site, *arguments, **options):

@@ -7,7 +7,8 @@ from pathlib import Path
 
 import pytest
 
-from helpers import FETCHED, Site, fetched, need, run
+from helpers import FETCHED, fetched, need, run
+from sites import Site
 
 USE = """import example_op, tensorflow as tf
 print(tf.Session().run(example_op.instruction_set()).decode())"""

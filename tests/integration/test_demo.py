@@ -6,7 +6,8 @@ import subprocess
 
 import pytest
 
-from helpers import CLUSTER, ROOT, Site, need, processes_marked, run, wait_until
+from helpers import CLUSTER, ROOT, need, processes_marked, run, wait_until
+from sites import Site
 
 DEMO = [ROOT / "tests/demo/demo"]
 # The limit is set in a user namespace of the test's own, and holds only there.

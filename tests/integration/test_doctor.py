@@ -2,7 +2,8 @@
 
 import pytest
 
-from helpers import SSE4, kernel_wheel, open_to_all
+from helpers import SSE4, open_to_all
+from wheels import kernel_wheel
 
 ATTEMPT = "builds/tiny/1.0-sse4/1"
 

@@ -5,7 +5,8 @@ import random
 
 import pytest
 
-from helpers import AVX, AVX2, SSE4, kernel_wheel
+from helpers import AVX, AVX2, SSE4
+from wheels import kernel_wheel
 
 # One line for each known failure, in the words of the program that reports it.
 LINES = """

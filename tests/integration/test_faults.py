@@ -8,7 +8,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from helpers import in_mount_namespace, kernel_wheel
+from machines import in_mount_namespace
+from wheels import kernel_wheel
 
 USE = ["run", "--module", "thing", "python", "-c", "import thing; print(thing.EDITION)"]
 ATTEMPT = "builds/thing/1.0-sse2/1"

@@ -6,7 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from helpers import CLUSTER, ROOT, Site, do_the_main_job, need, run
+from helpers import CLUSTER, ROOT, need, run
+from sites import Site, do_the_main_job
 
 HOUR = 3600
 FAST = ["-GNinja", "-DCMAKE_CXX_FLAGS_RELEASE=-O0"]

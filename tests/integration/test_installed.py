@@ -5,7 +5,9 @@ import shutil
 
 import pytest
 
-from helpers import AVX, BUILD, ROOT, Site, do_the_main_job, need, run, without
+from helpers import AVX, BUILD, ROOT, need, run
+from machines import without
+from sites import Site, do_the_main_job
 
 
 @pytest.fixture(scope="module")

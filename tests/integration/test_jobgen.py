@@ -4,8 +4,9 @@ import json
 
 import pytest
 
-from helpers import AVX, SSE4, Site
+from helpers import AVX, SSE4
 from jobs import write_job
+from sites import Site
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +39,7 @@ def test_a_script_follows_the_sites_defaults(site):
         "--partition=batch",
         "--time=02:00:00",
         "--mem=4G",
-        "--exclude=n[1-3]",
+        "--exclude=n[1-3]\n# The excluded nodes are not known to run this module.\n",
         "--ntasks=1",
         "module load slurm || exit",
         "module load thing/1.0 || exit",

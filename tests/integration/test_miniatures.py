@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from helpers import LMOD, compile_library, fetched, run
+from helpers import LMOD, fetched, run
 from machines import fake_gpus
 from miniatures import miniature_recipe, sha256
+from wheels import compile_library
 
 
 @pytest.fixture

@@ -4,7 +4,8 @@ import shutil
 
 import pytest
 
-from helpers import LAUNCHER, LMOD, ROOT, compile_library, kernel_wheel, make_wheel, need, run
+from helpers import LAUNCHER, LMOD, ROOT, need, run
+from wheels import compile_library, kernel_wheel, make_wheel
 
 WHICH = "python -c 'import thing; print(thing.MARCH)'"
 

@@ -7,8 +7,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from helpers import Site, need, run
+from helpers import need, run
 from miniatures import miniature_recipe, sha256
+from sites import Site
 
 
 class Handler(BaseHTTPRequestHandler):

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from helpers import LMOD, in_mount_namespace
+from helpers import LMOD
+from machines import in_mount_namespace
 
 BUILDS = {
     "broken/1.0-sse4": "failed",

@@ -5,7 +5,8 @@ from pathlib import Path
 
 import pytest
 
-from helpers import LAUNCHER, compile_library, fetched
+from helpers import LAUNCHER, fetched
+from wheels import compile_library
 
 # Prints the threads that each step has added.
 SCRIPT = """

@@ -6,7 +6,8 @@ import time
 
 import pytest
 
-from helpers import KERNEL, LAUNCHER, kernel_wheel, make_wheel, wait_until
+from helpers import LAUNCHER, wait_until
+from wheels import KERNEL, kernel_wheel, make_wheel
 
 PACK = """echo "[7 / 9] Compiling"; while [[ -e $directory/../hold ]]; do sleep 0.1; done
 echo '{kernel}' >k.c; $CC $isa_flags -c k.c

@@ -6,7 +6,8 @@ import re
 
 import pytest
 
-from helpers import KERNEL, compile_library, data, fetched, run, sample
+from helpers import data, fetched, run, sample
+from wheels import KERNEL, compile_library
 
 PSABI = {"sse2": 1, "sse3": 1, "sse4": 2, "avx": 2, "avx2": 3, "avx512": 4}
 # libcpuid's spelling, and the kernel's.

@@ -4,8 +4,9 @@ import json
 
 import pytest
 
-from helpers import AVX, AVX2, SSE4, TFHPC, kernel_wheel
+from helpers import AVX, AVX2, SSE4, TFHPC
 from machines import fake_gpus
+from wheels import kernel_wheel
 
 
 def plan(site, name, flags, *options):

@@ -2,7 +2,8 @@ import os
 
 import pytest
 
-from helpers import Site, need
+from helpers import need
+from sites import Site
 
 
 @pytest.fixture(scope="module")

@@ -5,7 +5,8 @@ import shutil
 
 import pytest
 
-from helpers import Site, fetched, open_to_all
+from helpers import fetched, open_to_all
+from sites import Site
 
 SECRETS = {
     "https_proxy": "http://admin:pr0xy-pa55@127.0.0.1:9",

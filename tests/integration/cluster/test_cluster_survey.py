@@ -5,8 +5,9 @@ import os
 import shutil
 from contextlib import contextmanager
 
-from helpers import BUILD, STATE, Site, run, wait_until
+from helpers import BUILD, STATE, run, wait_until
 from machines import fake_gpus, gpus_on
+from sites import Site
 
 USER = "nobody" if os.geteuid() == 0 else getpass.getuser()
 

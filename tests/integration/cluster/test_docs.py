@@ -4,8 +4,9 @@ import os
 import re
 import shutil
 
-from helpers import FETCHED, ROOT, Site, open_to_all, run, wait_until
+from helpers import FETCHED, ROOT, open_to_all, run, wait_until
 from manual import PAGES, blocks
+from sites import Site
 
 FIRST = ["admin.md", "user.md"]
 # The README's and these start the tests themselves.

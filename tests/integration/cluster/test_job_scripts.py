@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from helpers import AWKWARD, Site, run, wait_until
+from helpers import AWKWARD, run, wait_until
 from jobs import SHOW, awkward_words, seen, workers_of, write_job
 from machines import add_fake_gpu_build, fake_gpus, gpus_on, reconfigured
+from sites import Site
 
 NATIVE = "--nodelist=n4"  # the others are emulated, and slow
 

@@ -7,9 +7,10 @@ import time
 
 import pytest
 
-from helpers import STATE, Site, open_to_all, run, wait_until
+from helpers import STATE, open_to_all, run, wait_until
 from kills import survive
 from machines import reconfigured
+from sites import Site
 
 
 @pytest.fixture

@@ -2,7 +2,8 @@
 
 import json
 
-from helpers import Site, fetched
+from helpers import fetched
+from sites import Site
 
 RUN = "from tflite_runtime import interpreter; import runpy, sys; runpy.run_path(sys.argv[1])"
 

@@ -8,7 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from helpers import ROOT, compile_library
+from helpers import ROOT
+from wheels import compile_library
 
 OLD_NODES = {"n1": "sse4", "n2": "avx", "n3": "avx2"}
 KERNELS = {"sse4": "SSE4.2", "avx": "AVX", "avx2": "AVX2", "avx512": "AVX-512"}
