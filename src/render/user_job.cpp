@@ -45,7 +45,8 @@ TemplateData job_data(const Site& site, const UserJob& job, const std::string& i
     data.set_if("virtual_environment", job.virtual_environment.value_or(""));
     for (const auto& name : site.config.jobs.also_load)
         data.lists["also_load"].push_back({.texts = {{"name", name}}});
-    data.texts["setup"] = trim(render_job_part(site, "job-setup", data));
+    // Mustache drops a blank line that follows a section.
+    data.texts["setup"] = '\n' + std::string(trim(render_job_part(site, "job-setup", data)));
     data.texts["wait"] = trim(render_job_part(site, "job-wait", data));
     return data;
 }
