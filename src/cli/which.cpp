@@ -96,6 +96,8 @@ Answer find_out(const Site& site) {
     if (answer.fit.verdict != Verdict::runs) answer.fit.remedies = {remedy};
     for (const auto& chosen : select_builds(site.environment).chosen) {
         std::error_code missing;
+        if (!answer.build && fs::equivalent(directory, chosen.build.base.site_packages, missing))
+            answer.why = "it is in the base of the module " + chosen.module;
         if (!fs::equivalent(directory, chosen.library(), missing)) continue;
         answer.build = chosen.build.name.module();
         answer.why = "the module " + chosen.module + " chose " + *answer.build + " for this node";

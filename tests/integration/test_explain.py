@@ -172,3 +172,12 @@ def test_which_looks_in_the_users_site_packages(site):
     package.mkdir(parents=True)
     (package / "__init__.py").touch()
     assert "pip install --user" in site.json("which", status=None)["why"]
+
+
+def test_which_knows_the_tensorflow_that_an_ops_module_brings(site):
+    site.run("/usr/bin/python3", "-m", "venv", "--without-pip", "base")
+    package = next(site.home.glob("base/lib/*/site-packages")) / "tensorflow"
+    package.mkdir()
+    (package / "__init__.py").touch()
+    site.import_kernel(site.home / "base", "x86-64")
+    assert "the base of the module thing/1.0" in site.shell("ml thing; tfhpc which").stdout
