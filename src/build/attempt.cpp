@@ -26,6 +26,16 @@ bool lacks_only_a_proof(const BuildRecord& record) {
            record.state != BuildState::published && record.state != BuildState::removed;
 }
 
+/// Whether an attempt that was under way still is, and makes what is planned. If not, it has now
+/// ended: its jobs may have died since anyone looked.
+bool can_join(const Site& site, Schedulers& schedulers, BuildRecord& attempt,
+              const BuildRecord& plan) {
+    attempt = attempt.fingerprint == plan.fingerprint
+                  ? advance_build(site, schedulers, attempt.directory, Stepper::waiting_command)
+                  : cancel_build(schedulers, attempt.directory);
+    return attempt.is_active();
+}
+
 }  // namespace
 
 std::vector<BuildJob> proof_jobs(const std::vector<Strings>& places, const Target& target) {
@@ -49,12 +59,7 @@ Attempt open_attempt(const Site& site, Schedulers& schedulers, BuildRecord plan,
     std::optional<BuildRecord> published;
     auto earlier = attempts_to_change(attempts);
     for (auto& attempt : earlier) {
-        // Its jobs may have died since anyone looked, and then this run starts anew.
-        if (attempt.is_active() && attempt.fingerprint == plan.fingerprint) {
-            attempt = advance_build(site, schedulers, attempt.directory, Stepper::waiting_command);
-            if (attempt.is_active()) return {attempt};
-        }
-        if (attempt.is_active()) attempt = cancel_build(schedulers, attempt.directory);
+        if (attempt.is_active() && can_join(site, schedulers, attempt, plan)) return {attempt};
         if (attempt.state == BuildState::published) published = attempt;
     }
     const auto is_reusable = [&](const BuildRecord& record) {
