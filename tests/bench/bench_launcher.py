@@ -1,6 +1,7 @@
 """What the launcher, the hook and a module cost, and what the thread policy gains."""
 
 import os
+import statistics
 import subprocess
 import tempfile
 from pathlib import Path
@@ -33,6 +34,11 @@ def train(env, jobs=1):
     started = [subprocess.Popen([PYTHON, "-c", TRAIN], env=env, **quiet) for _ in range(jobs)]
     wall, used = max([*map(float, job.communicate()[0].split())] for job in started)
     return wall, used / wall
+
+
+def training_medians(environments, jobs=1):
+    rounds = [[train(env, jobs)[0] for env in environments] for _ in range(5)]
+    return [statistics.median(times) for times in zip(*rounds)]
 
 
 def file_operations(env, trace):
@@ -87,11 +93,11 @@ with tempfile.TemporaryDirectory() as directory:
     subprocess.run(["cc", "-shared", "-fPIC", FAKE_NODE, "-o", home / "fake.so"], check=True)
     large = {"LD_PRELOAD": f"{home}/fake.so", **slot}
     report("CPUs that a one-slot job keeps busy", train({**module, **large})[1], at_most=1.1)
-    pairs = [train({**env, **large}, 2)[0] for env in (bare, module)]
+    pairs = training_medians([{**env, **large} for env in (bare, module)], jobs=2)
     compare("two jobs on a fake 64-CPU node, without / with", *pairs, at_least=1.5)
 
     cpus = str(len(os.sched_getaffinity(0)))
     whole = {**module, **slot, "SLURM_CPUS_PER_TASK": cpus}
     others = [{"TF_NUM_INTEROP_THREADS": cpus, "TF_NUM_INTRAOP_THREADS": n} for n in ("1", cpus)]
-    policy, *rest = (train({**whole, **sizes})[0] for sizes in [{}, *others])
+    policy, *rest = training_medians([{**whole, **sizes} for sizes in [{}, *others]])
     compare("training by the policy / by the best other sizes", policy, min(rest), at_most=1.2)

@@ -45,7 +45,8 @@ def test_a_build_that_is_queued_again_as_by_preemption_goes_on(surveyed):
     run("scontrol", "requeue", job)
     wait_until(lambda: "BeginTime" in surveyed.tfhpc("status").stdout)
     hold.unlink()
-    run("scontrol", "update", "jobid=" + job, "starttime=now")
+    # Within the same second, the node would refuse the job's new credential.
+    run("scontrol", "update", "jobid=" + job, "starttime=now+3")
     wait_until(lambda: "tensorflow/1.12.3-avx" in surveyed.published())
 
 

@@ -65,8 +65,8 @@ def test_a_build_whose_node_fails_is_run_again(site, base):
     while waiting.poll() is None:  # Slurm would hold the job for two minutes
         for job in run("squeue", "-h", "-o", "%i %r").stdout.splitlines():
             if job.endswith("BeginTime"):
-                run("scontrol", "update", "jobid=" + job.split()[0], "starttime=now", status=None)
-        time.sleep(0.5)
+                run("scontrol", "update", "jobid=" + job.split()[0], "starttime=now+2", status=None)
+        time.sleep(3)
     assert waiting.returncode == 0, waiting.stderr.read()
     assert site.tfhpc("logs", "tiny/1.0-sse4").stdout.count("== Prepare") == 2
     assert site.published() == ["tiny/1.0-sse4"]
