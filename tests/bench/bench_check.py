@@ -52,7 +52,7 @@ with tempfile.TemporaryDirectory() as directory:
     home = Path(directory)
     check = [TFHPC, "--site", home / "site", "check"]
     wheel, library = official_wheel(home)
-    ours = medians([[*check, wheel], [*check, library]], 3)
+    ours = medians([[*check, wheel], [*check, library]], 9)
     auditwheel = once([ENVS / "auditwheel/bin/auditwheel", "show", wheel])
     compare("auditwheel show / check, TensorFlow 1.10", auditwheel, ours[0], at_least=25)
     objdump = once(["objdump", "-d", library])
