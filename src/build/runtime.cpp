@@ -1,5 +1,7 @@
 #include "build/runtime.hpp"
 
+#include <map>
+
 #include "support/process.hpp"
 
 namespace tfhpc {
@@ -13,11 +15,10 @@ void pack_hook(const Site& site, const Base& base) {
             {{base.python, "-E", "-S", "-B", site.resources.shipped("python/tfhpc_pack.py")}, {}},
             {}, std::chrono::minutes(2));
     } catch (const Error&) {
-        packed.status = 1;  // it is for other nodes than this one
+        return;  // it is for other nodes than this one
     }
-    const auto archive = site.layout.packed_hook(base.abi);
     if (packed.status == 0 && packed.output.starts_with("PK"))
-        write_atomically(archive, packed.output);
+        write_atomically(site.layout.packed_hook(base.abi), packed.output);
 }
 
 }  // namespace

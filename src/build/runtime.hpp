@@ -1,7 +1,5 @@
 #pragma once
 
-#include <map>
-
 #include "site/site.hpp"
 
 // A site's copies of what jobs need from tfhpc. The site is all that nodes are known to see, and

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "cli/fleet.hpp"
+#include "launcher/this_node.hpp"
 #include "scheduler/slurm.hpp"
 #include "support/console.hpp"
 #include "support/system.hpp"
@@ -43,7 +44,7 @@ JobShape shape_from(const Site& site, const JobOptions& options) {
         if (!shape.minutes) throw unreadable("--time", *text, time_examples);
     }
     if (options.array) shape.array = JobArray::parse(*options.array);
-    shape.allows_cpu = site.environment.get("TFHPC_ALLOW_CPU").value_or("0") != "0";
+    shape.allows_cpu = allows_cpu(site.environment);
     return shape;
 }
 

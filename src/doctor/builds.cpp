@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <functional>
 
 #include "build/record.hpp"
 #include "build/wheel_check.hpp"
@@ -42,14 +43,9 @@ std::string command_to_repeat(const BuildRecord& record) {
                              is_there ? std::optional<fs::path>(origin->second) : std::nullopt);
 }
 
-template <class Record>
-void check_record(const fs::path& file, const std::string& command, Ailments& found) {
+void check_record(const std::function<void()>& load, const std::string& command, Ailments& found) {
     try {
-        if constexpr (std::is_same_v<Record, BuildRecord>) {
-            BuildRecord::load(file.parent_path());
-        } else {
-            read_record<Record>(file);
-        }
+        load();
     } catch (const NewerFormatError& error) {
         found.push_back({"newer-record", error.full_text(), "module avail tfhpc"});
     } catch (const Error& error) {
@@ -66,7 +62,7 @@ void check_attempts(const Site& site, const Catalog& catalog, const fs::path& at
             if (attempts == attempts_directory(site.layout, build.name))
                 command = command_to_repeat(build, attempt) + " && " + command;
         }
-        if (fs::exists(file)) check_record<BuildRecord>(file, command, found);
+        if (fs::exists(file)) check_record([&] { BuildRecord::load(attempt); }, command, found);
     }
 }
 
@@ -161,18 +157,18 @@ void check_coverage(const Site& site, const Catalog& catalog, Ailments& found) {
 Ailments check_records(const Site& site, const Catalog& catalog) {
     Ailments found;
     if (fs::exists(site.layout.index_file()) || fs::exists(site.layout.spare_index_file())) {
-        check_record<Catalog>(site.layout.index_file(),
-                              catalog.builds.empty() && catalog.retired.empty()
-                                  ? "rm " + shell_word(site.layout.index_file().string())
-                                  : "tfhpc modules",
-                              found);
+        check_record([&] { read_record<Catalog>(site.layout.index_file()); },
+                     catalog.builds.empty() && catalog.retired.empty()
+                         ? "rm " + shell_word(site.layout.index_file().string())
+                         : "tfhpc modules",
+                     found);
     }
     const bool uses_slurm = Schedulers(site).preferred() == "slurm";
     for (const auto& file : list_directory(site.layout.nodes())) {
         const auto name = shell_word(file.stem().string());
         if (file.extension() != ".json") continue;
-        check_record<Node>(
-            file,
+        check_record(
+            [&] { read_record<Node>(file); },
             (uses_slurm ? "tfhpc survey --cluster --nodes " : "tfhpc survey --forget ") + name,
             found);
     }

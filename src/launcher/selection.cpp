@@ -10,8 +10,6 @@
 namespace tfhpc {
 namespace {
 
-constexpr const char* allow_cpu_variable = "TFHPC_ALLOW_CPU";
-
 Catalog read_index(const SiteLayout& site, Strings& warnings) {
     if (auto index = load_index(site, warnings)) return std::move(*index);
     throw Error("nothing is published in " + site.root.string(),
@@ -24,7 +22,7 @@ public:
         : environment_(environment),
           node_(this_node(environment)),
           holds_a_gpu_(holds_a_gpu(environment)),
-          allows_cpu_(environment.get(allow_cpu_variable).value_or("0") != "0") {}
+          allows_cpu_(allows_cpu(environment)) {}
 
     void add(const std::string& name, const SiteLayout& site) {
         if (!indexes_.contains(site.root))

@@ -66,6 +66,10 @@ bool holds_a_gpu(const Environment& environment) {
            positive(environment.get("SLURM_GPUS_ON_NODE").value_or(""));
 }
 
+bool allows_cpu(const Environment& environment) {
+    return environment.get(allow_cpu_variable).value_or("0") != "0";
+}
+
 void add_visible_gpus(const Environment& environment, const fs::path& nvml, Node& node) {
     DriverAnswer answer;
     try {

@@ -9,18 +9,20 @@
 namespace tfhpc {
 namespace {
 
+bool is_entered(const struct stat& status) {
+    return S_ISDIR(status.st_mode) || (status.st_mode & S_IXUSR) != 0;
+}
+
 mode_t shared_mode(const struct stat& status) {
-    const bool is_entered = S_ISDIR(status.st_mode) || (status.st_mode & S_IXUSR) != 0;
-    return (status.st_mode & (S_ISGID | S_IWUSR)) | (is_entered ? 0555U : 0444U);
+    return (status.st_mode & (S_ISGID | S_IWUSR)) | (is_entered(status) ? 0555U : 0444U);
 }
 
 void undo_umask_of(const fs::path& path, mode_t umask) {
     struct stat status {};
     if (::lstat(path.c_str(), &status) != 0 || status.st_uid != ::geteuid()) return;
-    const bool is_entered = S_ISDIR(status.st_mode) || (status.st_mode & S_IXUSR) != 0;
     // A setgid directory is one that a group of admins shares on purpose.
     if (S_ISLNK(status.st_mode) || ((status.st_mode & S_ISGID) != 0 && (umask & S_IWGRP) == 0) ||
-        (status.st_mode & 0777U) != ((is_entered ? 0777U : 0666U) & ~umask))
+        (status.st_mode & 0777U) != ((is_entered(status) ? 0777U : 0666U) & ~umask))
         return;
     if (const auto text = S_ISREG(status.st_mode) ? read_start(path, mebibyte) : std::nullopt;
         text && without_credentials(*text) != *text) {

@@ -61,6 +61,13 @@ def reconfigured(line):
         run("scontrol", "reconfigure")
 
 
+def with_no_controller(directory):
+    """The environment of a host whose slurm.conf names a port on which nothing listens."""
+    file = directory / "slurm.conf"
+    file.write_text((STATE / "slurm.conf").read_text() + "SlurmctldPort=6999\n")
+    return {"SLURM_CONF": str(file)}
+
+
 def add_fake_gpu_build(site):
     """Publishes the first build again for V100s, since nothing here could prove a real one."""
     index = json.loads((site.root / "index.json").read_text())

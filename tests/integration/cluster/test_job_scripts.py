@@ -8,7 +8,7 @@ import pytest
 
 from helpers import AWKWARD, run, wait_until
 from jobs import SHOW, awkward_words, seen, workers_of, write_job
-from machines import add_fake_gpu_build, fake_gpus, gpus_on, reconfigured
+from machines import add_fake_gpu_build, fake_gpus, gpus_on, reconfigured, with_no_controller
 from sites import Site
 
 NATIVE = "--nodelist=n4"  # the others are emulated, and slow
@@ -144,9 +144,7 @@ def test_what_the_controller_could_never_start_is_refused(site, arguments, remed
 
 
 def test_with_no_controller_in_reach_the_survey_confines_the_job(site):
-    elsewhere = site.home / "slurm.conf"
-    elsewhere.write_text(Path(site.env["SLURM_CONF"]).read_text() + "SlurmctldPort=6999\n")
-    assert "--exclude=n1\n" in write_job(site, "true", env={"SLURM_CONF": str(elsewhere)})
+    assert "--exclude=n1\n" in write_job(site, "true", env=with_no_controller(site.home))
 
 
 def test_tagged_nodes_are_chosen_by_their_features(site):

@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 from helpers import wait_until
+from machines import with_no_controller
 
 
 def queue(site):
@@ -74,8 +75,6 @@ def test_a_job_that_slurm_refuses_is_told(site):
 
 
 def test_a_controller_that_does_not_answer_is_told(surveyed):
-    elsewhere = surveyed.home / "slurm.conf"
-    elsewhere.write_text(Path(surveyed.env["SLURM_CONF"]).read_text() + "SlurmctldPort=6999\n")
-    env = {"SLURM_CONF": str(elsewhere)}
+    env = with_no_controller(surveyed.home)
     assert "does not answer" in surveyed.tfhpc("survey", "--cluster", env=env, status=1).stderr
     assert surveyed.json("groups", env=env)["mixed_partitions"] == ["mixed"]
