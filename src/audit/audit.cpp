@@ -142,9 +142,10 @@ private:
                setting.library_path;
     }
 
-    [[nodiscard]] FileFindings examine(const LinkedFile& file) const {
+    [[nodiscard]] FileFindings examine(LinkedFile& file) const {
         const auto& image = file.image;
-        FileFindings findings{file.name, {}, {}, image.libraries, code_size(image)};
+        FileFindings findings{
+            file.name, {}, {}, image.libraries, code_size(image), &file, contains(given_, &file)};
         auto& needs = findings.needs;
         needs.arch = image.arch;
         needs.glibc = image.newest_wanted("GLIBC_");
@@ -164,9 +165,8 @@ private:
         if (image.sections.empty())
             needs.doubts.push_back(file.name.string() + " has no section headers");
         if (image.arch == "x86_64") {
-            findings.isa = decoded_.contains(&file)
-                               ? decoded_.at(&file)
-                               : find_x86_needs(*read_elf(file.path, file.name, Reading::code));
+            findings.isa =
+                decoded_.contains(&file) ? decoded_.at(&file) : find_x86_needs(file.with_code());
         } else {
             needs.doubts.push_back(file.name.string() + " is " + image.arch +
                                    " code, whose instructions are not read");

@@ -5,7 +5,14 @@
 namespace tfhpc {
 namespace {
 
-/// The slot that a PLT stub jumps through.
+Address through_pointer(const ElfImage& image, Address address) {
+    const auto* section = image.section_at(address);
+    return section != nullptr && section->writable ? image.pointer_at(address).value_or(address)
+                                                   : address;
+}
+
+}  // namespace
+
 std::optional<Address> slot_of_stub(const ElfImage& image, Address stub) {
     constexpr std::uint32_t endbr64 = 0xFA1E0FF3;
     constexpr std::uint8_t bnd = 0xF2;
@@ -17,14 +24,6 @@ std::optional<Address> slot_of_stub(const ElfImage& image, Address stub) {
     if (!offset || number_at<std::uint16_t>(code, at) != jump_through_slot) return std::nullopt;
     return stub + at + 6 + static_cast<Address>(std::int64_t{*offset});
 }
-
-Address through_pointer(const ElfImage& image, Address address) {
-    const auto* section = image.section_at(address);
-    return section != nullptr && section->writable ? image.pointer_at(address).value_or(address)
-                                                   : address;
-}
-
-}  // namespace
 
 std::optional<std::size_t> CallGraph::find(Address address) const {
     constexpr Address golden_ratio = 0x9E3779B97F4A7C15;
@@ -64,8 +63,15 @@ CallGraph::Marks CallGraph::marks_at(const std::vector<Address>& addresses) cons
 
 bool CallGraph::asks_outside(Address call) const {
     const auto* section = image_.asking_slots.empty() ? nullptr : image_.section_at(call);
-    return section != nullptr && section->name.starts_with(".plt") &&
-           contains(image_.asking_slots, slot_of_stub(image_, call).value_or(0));
+    if (section == nullptr) return false;
+    return contains(image_.asking_slots, section->name.starts_with(".plt")
+                                             ? slot_of_stub(image_, call).value_or(0)
+                                             : call);
+}
+
+bool CallGraph::is_linkers_slot(Address address) const {
+    const auto* section = image_.section_at(address);
+    return section != nullptr && section->name.starts_with(".got");
 }
 
 bool CallGraph::is_answer(Address address) const {

@@ -9,6 +9,9 @@
 
 namespace tfhpc {
 
+/// The slot that a PLT stub jumps through.
+std::optional<Address> slot_of_stub(const ElfImage& image, Address stub);
+
 /// Which functions of one x86-64 file lead to which, as far as the code itself says.
 class CallGraph {
 public:
@@ -36,8 +39,14 @@ public:
     /// Whether an address holds, or points to, what was learnt of the CPU.
     [[nodiscard]] bool holds_answer(Address address) const;
 
-    /// Whether a call goes to another file, to ask about the CPU.
+    /// Where gates may have stored that.
+    [[nodiscard]] const std::set<Address>& answers() const { return answers_; }
+
+    /// Whether a call, to a stub or through a slot, goes to another file to ask about the CPU.
     [[nodiscard]] bool asks_outside(Address call) const;
+
+    /// Whether an address is in the global offset table, which only the loader writes.
+    [[nodiscard]] bool is_linkers_slot(Address address) const;
 
     /// All that the roots lead to, without entering a barred function.
     [[nodiscard]] Marks reach(const Marks& roots, Edges edges, const Marks& barred) const;

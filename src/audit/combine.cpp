@@ -2,11 +2,14 @@
 
 #include <algorithm>
 
+#include "audit/linked_code.hpp"
+
 namespace tfhpc {
 namespace {
 
 /// A compiler never uses the cryptographic instructions unasked. A library that holds them is a set
 /// of hand-written kernels, as Abseil's for AES is, and the file that links it asks the CPU first.
+/// `follow_links` cannot see that, since Abseil keeps the answer in an object that it hands out.
 void excuse_linked_kernels(std::vector<FileFindings>& files) {
     std::set<std::string> linked;
     for (const auto& file : files) linked.insert(file.libraries.begin(), file.libraries.end());
@@ -66,6 +69,7 @@ Audit combine(std::vector<FileFindings> files) {
                      [](const auto& a, const auto& b) { return a.code_size > b.code_size; });
     excuse_linked_kernels(files);
     excuse_variants(files);
+    follow_links(files);
     // One set of flags compiles all of TensorFlow, so the file that lists them speaks for the rest.
     std::vector<fs::path> known_packages;
     for (const auto& file : files) {

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "audit/audit.hpp"
+#include "audit/linkage.hpp"
 
 namespace tfhpc {
 
@@ -10,6 +11,8 @@ struct FileFindings {
     IsaFindings isa;
     Strings libraries;
     std::uint64_t code_size = 0;
+    LinkedFile* file = nullptr;
+    bool is_given = false;  ///< it is part of what is checked, and not merely linked by that
 };
 
 /// The directory of the Python package that a file belongs to.

@@ -152,7 +152,10 @@ private:
             if (gelf_getsym(symbols, index, &symbol) == nullptr) malformed();
             if (symbol.st_shndx != SHN_UNDEF) {
                 image_.pointers.emplace_back(entry.r_offset, symbol.st_value + addend);
-            } else if (auto dull = is_dull.at(GELF_R_SYM(entry.r_info)); !dull) {
+                continue;
+            }
+            image_.imports.emplace_back(entry.r_offset, index);
+            if (auto dull = is_dull.at(GELF_R_SYM(entry.r_info)); !dull) {
                 dull = !tells_of_the_cpu(string_at(header_of(table).sh_link, symbol.st_name));
                 if (!dull) image_.asking_slots.push_back(entry.r_offset);
             }

@@ -36,6 +36,8 @@ struct ElfImage {
     std::optional<Address> entry;    ///< of a program
     std::vector<std::pair<Address, Address>>
         pointers;  ///< slots that the loader points into this file, sorted
+    /// Slots that it points into other files, each with the number of its symbol.
+    std::vector<std::pair<Address, std::uint32_t>> imports;
     std::vector<Address>
         asking_slots;  ///< slots that it points at another file's knowledge of the CPU
 

@@ -64,25 +64,34 @@ void append(Strings& list, const Strings& more) {
 
 }  // namespace
 
-bool LinkedFile::defines(std::string_view symbol, std::uint32_t hash) {
+std::uint32_t hash_of(std::string_view symbol) {
+    return symbol.empty() ? 0 : static_cast<std::uint32_t>(elf_gnu_hash(symbol.data()));
+}
+
+std::size_t LinkedFile::number_of(std::string_view symbol, std::uint32_t hash) {
     const auto& defined = image.defined;
     const auto word = [&](std::size_t index) {
         return number_at<std::uint32_t>(hash_table, 4 * index).value_or(0);
     };
     if (word(0) == 0) {
         for (std::size_t i = symbols.empty() ? 0 : defined.size(); i < defined.size(); ++i)
-            symbols.emplace(defined[i] == nullptr ? "" : defined[i]);
-        return symbols.contains(symbol);
+            symbols.emplace(defined[i] == nullptr ? "" : defined[i], i);
+        return symbols.contains(symbol) ? symbols.at(symbol) : 0;
     }
     // The counts of buckets, of unhashed symbols and of 64-bit filter words come first.
     const auto buckets = 4 + 2 * std::size_t{word(2)};
     for (std::size_t i = word(buckets + hash % word(0)); i >= word(1) && i < defined.size(); ++i) {
         const auto entry = word(buckets + word(0) + i - word(1));
-        if ((entry | 1U) == (hash | 1U) && defined[i] != nullptr && symbol == defined[i])
-            return true;
+        if ((entry | 1U) == (hash | 1U) && defined[i] != nullptr && symbol == defined[i]) return i;
         if ((entry & 1U) != 0) break;
     }
-    return false;
+    return 0;
+}
+
+ElfImage LinkedFile::with_code() const {
+    auto whole = has_code ? image : read_elf(path, name, Reading::code);
+    if (!whole) throw InputError(name.string() + " changed while it was read");
+    return std::move(*whole);
 }
 
 LinkedFile::LinkedFile(fs::path real, fs::path shown, ElfImage read, bool of_the_system)
@@ -119,7 +128,10 @@ LinkedFile* Linker::open(const fs::path& path, const fs::path& name) {
 LinkedFile* Linker::adopt(const fs::path& path, const fs::path& name, ElfImage image) {
     const auto real = fs::canonical(path);
     auto& file = files_[real];
-    if (!file) file = std::make_unique<LinkedFile>(real, name, std::move(image), false);
+    if (!file) {
+        file = std::make_unique<LinkedFile>(real, name, std::move(image), false);
+        file->has_code = true;
+    }
     return file.get();
 }
 
@@ -189,9 +201,9 @@ Strings Linker::missing_symbols(LinkedFile& file, std::vector<LinkedFile*> scope
         // Without all of its libraries, only what no shared one ever defines is known to be
         // missing.
         if (!is_whole && !symbol.starts_with("__cpu_")) continue;
-        const auto hash = static_cast<std::uint32_t>(elf_gnu_hash(symbol.data()));
+        const auto hash = hash_of(symbol);
         if (std::any_of(scope.begin(), scope.end(),
-                        [&](LinkedFile* other) { return other->defines(symbol, hash); }))
+                        [&](LinkedFile* other) { return other->number_of(symbol, hash) != 0; }))
             continue;
         auto fault = file.name.string() + " needs the symbol " + demangled(symbol) +
                      ", which nothing defines";

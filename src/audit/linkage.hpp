@@ -1,7 +1,7 @@
 #pragma once
 
 #include <map>
-#include <unordered_set>
+#include <unordered_map>
 
 #include "audit/elf_image.hpp"
 
@@ -17,13 +17,22 @@ struct LinkedFile {
     bool is_system;  ///< each node has its own
     /// By the names in `image.libraries`; null if nowhere.
     std::map<std::string, LinkedFile*> found;
-    std::vector<LinkedFile*> loaded;               ///< what `Linker::load` gave for it
-    Bytes hash_table;                              ///< its .gnu.hash
-    std::unordered_set<std::string_view> symbols;  ///< in place of that; filled when first asked
+    std::vector<LinkedFile*> loaded;  ///< what `Linker::load` gave for it
+    Bytes hash_table;                 ///< its .gnu.hash
+    /// In place of that, each symbol's number. It is filled when first asked.
+    std::unordered_map<std::string_view, std::size_t> symbols;
 
-    /// `hash` is the symbol's GNU hash.
-    [[nodiscard]] bool defines(std::string_view symbol, std::uint32_t hash);
+    bool has_code = false;  ///< `image` was read with `Reading::code`
+
+    /// Its image, read far enough to be decoded.
+    [[nodiscard]] ElfImage with_code() const;
+
+    /// The number of a symbol that it defines, or else 0. `hash` is the symbol's GNU hash.
+    [[nodiscard]] std::size_t number_of(std::string_view symbol, std::uint32_t hash);
 };
+
+/// The GNU hash of a name that a null character follows.
+std::uint32_t hash_of(std::string_view symbol);
 
 /// Finds libraries as ld.so would, by reading files and running none.
 class Linker {

@@ -42,23 +42,23 @@ std::optional<Taint::value_type> place_of(const ZydisDecodedOperand& operand) {
                : std::nullopt;
 }
 
-}  // namespace
-
-class BranchWalker::Walk {
+class Walk {
 public:
-    Walk(BranchWalker& walker, const Function& function)
-        : walker_(walker), graph_(walker.graph_), function_(function) {
+    Walk(const CallGraph& graph, const Function& function, CalleeNeeds callees)
+        : graph_(graph), function_(function), callees_(std::move(callees)) {
         ZydisDecoderInit(&decoder_, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
     }
 
-    FeatureMask run() {
-        auto needs = from(function_.start, {}, 0);
-        // It asks, and chooses in some other way, as by a table. Nothing is then known of its code.
-        if (choices_.empty()) needs.reset();
-        // Of the functions that it takes the addresses of, it hands out one.
+    FeatureMask run() { return from(function_.start, {}, 0); }
+
+    /// Whether `run` met a branch on the CPU's answer.
+    [[nodiscard]] bool has_branched() const { return !choices_.empty(); }
+
+    /// Of the functions that `run` saw it take the addresses of, it hands out one.
+    [[nodiscard]] FeatureMask needs_of_any_pointer() const {
         auto common = ~FeatureMask();
-        for (const auto function : pointed_to_) common &= walker_.needs_of_call(function);
-        return pointed_to_.size() > 1 ? needs | common : needs;
+        for (const auto& [address, needs] : pointed_to_) common &= needs;
+        return pointed_to_.size() > 1 ? common : FeatureMask();
     }
 
 private:
@@ -84,10 +84,22 @@ private:
                    taint.contains({whole(operand.mem.base), 0});
         }
         const auto address = decoded.next + static_cast<Address>(operand.mem.disp.value);
-        const auto function = graph_.find(address);
-        if (function && decoded.instruction.meta.branch_type == ZYDIS_BRANCH_TYPE_NONE)
-            pointed_to_.insert(*function);
+        if (decoded.instruction.meta.branch_type == ZYDIS_BRANCH_TYPE_NONE) {
+            const auto function = graph_.find(address);
+            if (const auto needs = callees_(address))
+                pointed_to_[function ? graph_.functions()[*function].start : address] = *needs;
+        }
         return graph_.holds_answer(address);
+    }
+
+    /// Code that was compiled with -fno-plt calls through the linker's slots, and not its stubs.
+    [[nodiscard]] std::optional<Address> target_of(const Decoded& decoded) const {
+        const auto& operand = decoded.operands[0];
+        if (decoded.instruction.meta.branch_type == ZYDIS_BRANCH_TYPE_NONE ||
+            operand.type != ZYDIS_OPERAND_TYPE_MEMORY || operand.mem.base != ZYDIS_REGISTER_RIP)
+            return decoded.branch_target();
+        const auto slot = decoded.next + static_cast<Address>(operand.mem.disp.value);
+        return graph_.is_linkers_slot(slot) ? std::optional(slot) : std::nullopt;
     }
 
     /// Returns whether the instruction reads the answer.
@@ -120,7 +132,7 @@ private:
         taint.erase({ZYDIS_REGISTER_RAX, 0});
         if ((callee && graph_.gates()[*callee]) || (target && graph_.asks_outside(*target)))
             taint.insert({ZYDIS_REGISTER_RAX, 0});
-        return callee ? walker_.needs_of_call(*callee) : FeatureMask();
+        return target ? callees_(*target).value_or(FeatureMask()) : FeatureMask();
     }
 
     FeatureMask choose(const Decoded& branch, const Taint& taint, int depth) {
@@ -149,7 +161,7 @@ private:
             if (!decoded) continue;
             needs |= tfhpc::needs_of(decoded->instruction);
             const auto category = decoded->instruction.meta.category;
-            const auto target = decoded->branch_target();
+            const auto target = target_of(*decoded);
             if (spread(*decoded, taint, depth > 0) && category == ZYDIS_CATEGORY_COND_BR &&
                 target) {
                 needs |= choose(*decoded, taint, depth);
@@ -163,13 +175,15 @@ private:
         return needs;
     }
 
-    BranchWalker& walker_;
     const CallGraph& graph_;
     const Function& function_;
+    CalleeNeeds callees_;
     ZydisDecoder decoder_{};
     std::map<Address, FeatureMask> choices_;
-    std::set<std::size_t> pointed_to_;
+    std::map<Address, FeatureMask> pointed_to_;
 };
+
+}  // namespace
 
 FeatureMask BranchWalker::needs_of_call(std::size_t function) {
     const auto& code = graph_.functions()[function];
@@ -178,7 +192,14 @@ FeatureMask BranchWalker::needs_of_call(std::size_t function) {
     ++depth_;
     FeatureMask needs;
     if (graph_.gates()[function]) {
-        needs = Walk(*this, code).run();
+        Walk walk(graph_, code, [&](Address address) {
+            const auto callee = graph_.find(address);
+            return callee ? std::optional(needs_of_call(*callee)) : std::nullopt;
+        });
+        needs = walk.run();
+        // It asks, and chooses in some other way, as by a table. Nothing is then known of its code.
+        if (!walk.has_branched()) needs.reset();
+        needs |= walk.needs_of_any_pointer();
     } else {
         needs = code.features;
         for (const auto address : code.calls) {
@@ -187,6 +208,13 @@ FeatureMask BranchWalker::needs_of_call(std::size_t function) {
     }
     --depth_;
     return known->second = needs;
+}
+
+bool always_uses(const CallGraph& graph, std::size_t gate, FeatureMask feature,
+                 const CalleeNeeds& callees) {
+    Walk walk(graph, graph.functions()[gate], callees);
+    const auto needs = walk.run();
+    return ((needs | walk.needs_of_any_pointer()) & feature).any();
 }
 
 }  // namespace tfhpc

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <map>
 
 #include "audit/call_graph.hpp"
@@ -19,11 +20,16 @@ public:
     FeatureMask needs_of_call(std::size_t function);
 
 private:
-    class Walk;
-
     const CallGraph& graph_;
     std::map<std::size_t, FeatureMask> known_;
     int depth_ = 0;
 };
+
+/// What calling an address needs, or nothing if no function is known to be there.
+using CalleeNeeds = std::function<std::optional<FeatureMask>(Address)>;
+
+/// Whether one gate uses a feature whatever the CPU answers, given what its callees need.
+bool always_uses(const CallGraph& graph, std::size_t gate, FeatureMask feature,
+                 const CalleeNeeds& callees);
 
 }  // namespace tfhpc

@@ -36,7 +36,11 @@ public:
 
     IsaFindings run() {
         const Marks all(functions_.size(), true);
-        if (can_dispatch()) {
+        findings_.is_large = vector_functions_ >= large_file;
+        findings_.is_wholly_avx = wholly_avx();
+        findings_.can_choose = can_dispatch();
+        if (findings_.can_choose) {
+            note_tellers();
             sort_dispatching_file(all);
         } else {
             note(findings_.required, all, "nothing in the file asks the CPU first");
@@ -58,6 +62,17 @@ private:
     [[nodiscard]] bool can_dispatch() const {
         return reads_xcr0_ || !image_.resolvers.empty() || !image_.asking_slots.empty() ||
                (reads_cpuid_ && !wholly_avx());
+    }
+
+    /// Most gates of a large file do other work, and what they return is not about the CPU.
+    void note_tellers() {
+        if (!findings_.is_large) findings_.tellers = graph_.answers();
+        for (std::size_t i = 0; i < functions_.size(); ++i) {
+            const auto& function = functions_[i];
+            if (findings_.is_large ? function.reads_cpuid || function.reads_xcr0
+                                   : graph_.gates()[i])
+                findings_.tellers.insert(function.start);
+        }
     }
 
     [[nodiscard]] bool is_settled(const std::string& feature) const {
@@ -158,7 +173,7 @@ private:
     }
 
     void sort_dispatching_file(const Marks& all) {
-        const bool large = vector_functions_ >= large_file;
+        const bool large = findings_.is_large;
         if (large && wholly_avx()) {
             note(findings_.required, all,
                  fmt::format("{} of {} vector functions use it", avx_functions_, vector_functions_),

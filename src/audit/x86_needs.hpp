@@ -17,6 +17,10 @@ struct IsaFindings {
     Evidence undecided;
     Features dispatched;
     bool lists_its_flags = false;  ///< has TensorFlow's own list of what it was compiled for
+    bool is_large = false;
+    bool is_wholly_avx = false;
+    bool can_choose = false;
+    std::set<Address> tellers;  ///< functions and variables that can tell other files of the CPU
 };
 
 /// Sorts the features in an x86-64 file's code. docs/checks.md gives the rules.

@@ -44,6 +44,21 @@ def fleet(site):
     return site
 
 
+def expect_what_happens(fleet, qemu, library, level):
+    run("cc", "-x", "c", "-", "-x", "none", library, "-o", fleet.home / "caller", stdin=CALLER)
+    done = fleet.tfhpc("check", "--json", library, status=None)
+    answer = json.loads(done.stdout)
+    assert answer["requires"]["isa"] == level
+    truth = {
+        cpu: {0: "runs", -4: "fails"}[
+            fleet.run("prlimit", "--core=0", qemu, "-cpu", cpu, "./caller", status=None).returncode
+        ]
+        for cpu in CPUS
+    }
+    assert {node["node"]: node["verdict"] for node in answer["nodes"]} == truth
+    assert done.returncode == ("fails" in truth.values())
+
+
 @pytest.mark.parametrize(
     "source, flags, level",
     [
@@ -68,18 +83,74 @@ def test_each_verdict_is_what_happens(fleet, qemu, compiler, source, flags, leve
     library = compile_library(
         fleet.home / "libkernel.so", source, *flags.split(), compiler=compiler
     )
-    run("cc", "-x", "c", "-", "-x", "none", library, "-o", fleet.home / "caller", stdin=CALLER)
-    done = fleet.tfhpc("check", "--json", library, status=None)
-    answer = json.loads(done.stdout)
-    assert answer["requires"]["isa"] == level
-    truth = {
-        cpu: {0: "runs", -4: "fails"}[
-            fleet.run("prlimit", "--core=0", qemu, "-cpu", cpu, "./caller", status=None).returncode
-        ]
-        for cpu in CPUS
+    expect_what_happens(fleet, qemu, library, level)
+
+
+ASKS = 'int quick(void) { return __builtin_cpu_supports("avx"); }'
+ASKS_AND_STORES = """int quick;
+__attribute__((constructor)) static void ask(void) {
+    __builtin_cpu_init();
+    quick = __builtin_cpu_supports("avx");
+}"""
+FAST = '__attribute__((target("avx"), noinline)) ' + KERNEL.replace("multiply_add", "fast")
+SLOW = KERNEL.replace("multiply_add", "slow")
+# As in Abseil's CRC library: no code uses the table, so none uses the AVX.
+FAST_IN_A_TABLE = FAST + SLOW + "float (*const engine[])(float, float, float) = {0, fast};"
+
+
+def entry(expression, declarations="int quick(void);"):
+    """The function that CALLER calls."""
+    return f"""{declarations} extern float (*const engine[])(float, float, float);
+    float fast(float, float, float), slow(float, float, float), relay(float, float, float);
+    float multiply_add(float a, float b, float c) {{ return {expression}; }}"""
+
+
+CHOSEN = "quick() ? fast(a, b, c) : slow(a, b, c)"
+CHOICE = entry(CHOSEN)
+RELAY = entry("fast(a, b, c)").replace("multiply_add", "relay")
+ON_LOAD = "float x; __attribute__((constructor)) static void f(void) { x = fast(x, 2, 3); }"
+# Each library links those before it. The last is checked.
+LINKED = {
+    "unused": ([FAST_IN_A_TABLE, entry("slow(a, b, c)")], "sse2"),
+    "called": ([FAST_IN_A_TABLE, entry("fast(a, b, c)")], "avx"),
+    "called-through-table": ([FAST_IN_A_TABLE, entry("engine[1](a, b, c)")], "avx"),
+    "constructor": ([FAST + SLOW + ON_LOAD, entry("slow(a, b, c)")], "avx"),
+    "user-asks": ([FAST + SLOW, "static " + ASKS + CHOICE], "sse2"),
+    "third-asks": ([ASKS, FAST + SLOW, CHOICE], "sse2"),
+    "third-stores": (
+        [ASKS_AND_STORES, FAST + SLOW, "extern int quick;" + entry(CHOSEN.replace("()", ""), "")],
+        "sse2",
+    ),
+    "holder-asks-another": ([ASKS, "static " + FAST + SLOW + CHOICE], "sse2"),
+    "relayed": ([ASKS, FAST + SLOW, RELAY, CHOICE.replace("? fast", "? relay")], "sse2"),
+    "relayed-unasked": ([FAST, RELAY, entry("relay(a, b, c)")], "avx"),
+    "vain-question": ([ASKS, FAST, RELAY, CHOICE.replace(": slow", ": relay")], "avx"),
+    "answer-ignored": ([ASKS, FAST, entry("(quick(), fast(a, b, c))")], "avx"),
+    "other-question": (["int quick(void) { return 1; }", FAST + SLOW, CHOICE], "avx"),
+}
+
+
+@pytest.mark.parametrize("case", LINKED)
+@pytest.mark.parametrize("compiler", ["gcc", "gcc -fno-plt", "clang"])
+def test_a_library_needs_only_what_its_users_run_unasked(fleet, qemu, compiler, case):
+    sources, level = LINKED[case]
+    compiler, *flags = compiler.split()
+    libraries = []
+    for source in sources:
+        path = fleet.home / f"lib{len(libraries)}.so"
+        options = [*flags, "-Wl,--no-as-needed", *libraries]
+        libraries.append(compile_library(path, source, *options, compiler=compiler))
+    expect_what_happens(fleet, qemu, libraries[-1], level)
+
+
+def test_an_avx_library_that_its_package_may_open_by_name_is_unknown(fleet):
+    kernels = compile_library(fleet.home / "libfast.so", FAST + "int version(void) { return 1; }")
+    compile_library(fleet.home / "user.so", "int version(); int f() { return version(); }", kernels)
+    nodes = fleet.json("check", fleet.home, status=1)["nodes"]
+    assert {node["node"] for node in nodes if node["verdict"] == "unknown"} == {
+        "core2duo",
+        "Nehalem",
     }
-    assert {node["node"]: node["verdict"] for node in answer["nodes"]} == truth
-    assert done.returncode == ("fails" in truth.values())
 
 
 @pytest.mark.parametrize("compiler", ["gcc", "clang"])

@@ -1,0 +1,136 @@
+#include "audit/x86_users.hpp"
+
+#include <elf.h>
+
+#include <algorithm>
+
+namespace tfhpc {
+namespace {
+
+Bytes bytes_of(const ElfImage& image, std::string_view section_name) {
+    const auto* section = image.section_named(section_name);
+    return section == nullptr ? Bytes() : section->bytes;
+}
+
+bool lies_in(const ElfImage& image, Address address, std::string_view section_start) {
+    const auto* section = image.section_at(address);
+    return section != nullptr && section->name.starts_with(section_start);
+}
+
+ElfImage with_questions(ElfImage image,
+                        const std::function<bool(std::string_view)>& tells_of_the_cpu) {
+    std::sort(image.imports.begin(), image.imports.end());
+    std::map<std::size_t, bool> tells;
+    for (const auto& [slot, number] : image.imports) {
+        if (!tells.contains(number))
+            tells[number] = tells_of_the_cpu(symbol_at(image, number).name);
+        if (tells[number]) image.asking_slots.push_back(slot);
+    }
+    return image;
+}
+
+}  // namespace
+
+std::size_t symbol_count(const ElfImage& image) {
+    return bytes_of(image, ".dynsym").size() / sizeof(Elf64_Sym);
+}
+
+Symbol symbol_at(const ElfImage& image, std::size_t number) {
+    const auto entry = number_at<Elf64_Sym>(bytes_of(image, ".dynsym"), number * sizeof(Elf64_Sym));
+    const auto names = bytes_of(image, ".dynstr");
+    if (!entry || entry->st_name >= names.size() || names.back() != 0) return {};
+    return {reinterpret_cast<const char*>(&names[entry->st_name]),
+            entry->st_value,
+            entry->st_size,
+            entry->st_shndx != SHN_UNDEF,
+            ELF64_ST_BIND(entry->st_info) == STB_WEAK,
+            ELF64_ST_TYPE(entry->st_info) != STT_OBJECT};
+}
+
+CodeUsers::CodeUsers(ElfImage image, const std::function<bool(std::string_view)>& tells_of_the_cpu)
+    : image_(with_questions(std::move(image), tells_of_the_cpu)),
+      graph_(image_),
+      uses_(part_of_symbol(symbol_count(image_))) {
+    add_symbols();
+    const auto& functions = graph_.functions();
+    for (Part user = 0; user < functions.size(); ++user) {
+        // A stub only passes a call on, and `part_at` looks through it.
+        if (lies_in(image_, functions[user].start, ".plt")) continue;
+        for (const auto* addresses : {&functions[user].calls, &functions[user].references}) {
+            for (const auto address : *addresses) {
+                const auto part = part_at(address);
+                if (!part || part == user) continue;
+                auto& users = uses_[*part].users;
+                if (users.empty() || users.back() != user) users.push_back(user);
+            }
+        }
+    }
+    for (const auto& [slot, target] : image_.pointers) add_pointer(slot, part_at(target));
+    for (const auto& [slot, number] : image_.imports) {
+        if (number < symbol_count(image_)) add_pointer(slot, part_of_symbol(number));
+    }
+    for (const auto* starts : {&image_.constructors, &image_.starters, &image_.resolvers}) {
+        for (const auto address : *starts) {
+            if (const auto function = graph_.find(address)) uses_[*function].runs_unasked = true;
+        }
+    }
+}
+
+void CodeUsers::add_symbols() {
+    for (std::size_t number = 1; number < symbol_count(image_); ++number) {
+        const auto symbol = symbol_at(image_, number);
+        if (!symbol.is_defined) continue;
+        if (!symbol.is_function) {
+            objects_.emplace_back(symbol.address, number);
+        } else if (const auto function = graph_.find(symbol.address)) {
+            uses_[*function].exported_as.push_back(symbol);
+        }
+    }
+    std::sort(objects_.begin(), objects_.end());
+    // An object with several names is one part.
+    for (const auto& [address, number] : objects_) {
+        if (const auto part = object_at(address))
+            uses_[*part].exported_as.push_back(symbol_at(image_, number));
+    }
+}
+
+void CodeUsers::add_pointer(Address slot, std::optional<Part> target) {
+    // Code names each slot of the global offset table that it uses.
+    if (!target || lies_in(image_, slot, ".got")) return;
+    auto& uses = uses_[*target];
+    if (const auto holder = object_at(slot)) {
+        uses.users.push_back(*holder);
+    } else if (lies_in(image_, slot, ".init_array") || lies_in(image_, slot, ".fini_array")) {
+        uses.runs_unasked = true;
+    } else {
+        uses.is_in_a_table = true;
+    }
+}
+
+std::optional<CodeUsers::Part> CodeUsers::object_at(Address address) const {
+    const auto after =
+        std::upper_bound(objects_.begin(), objects_.end(), std::pair(address, SIZE_MAX));
+    if (after == objects_.begin()) return std::nullopt;
+    const auto [start, number] = after[-1];
+    return address - start < symbol_at(image_, number).size ? std::optional(part_of_symbol(number))
+                                                            : std::nullopt;
+}
+
+std::optional<CodeUsers::Part> CodeUsers::part_at(Address address) const {
+    const auto* section = image_.section_at(address);
+    if (section == nullptr) return std::nullopt;
+    const bool is_stub = section->name.starts_with(".plt");
+    if (section->executable && !is_stub) return graph_.find(address);
+    const auto slot = is_stub ? slot_of_stub(image_, address).value_or(0) : address;
+    if (const auto object = object_at(slot)) return object;
+    const auto& imports = image_.imports;
+    const auto import = std::lower_bound(imports.begin(), imports.end(), std::pair(slot, 0U));
+    if (import != imports.end() && import->first == slot && import->second < symbol_count(image_))
+        return part_of_symbol(import->second);
+    const auto target = image_.pointer_at(slot);
+    if (!target) return std::nullopt;
+    const auto object = object_at(*target);
+    return object ? object : graph_.find(*target);
+}
+
+}  // namespace tfhpc
