@@ -24,6 +24,11 @@ struct AuditSetting {
     CudaTable cuda{};
     std::optional<Base> base{};
     std::string library_path{};  ///< LD_LIBRARY_PATH, beside what the base's modules set
+    /// The top-level Python names of the package that is to be served. Load faults, GPU code and
+    /// the need for a driver count only in what importing them loads. None stands for all.
+    Strings imports{};
+    /// Folders of site-packages whose libraries other code finds by name, as they are loaded first.
+    Strings shared_folders{"tensorflow", "tensorflow_core", "tensorflow/python"};
 };
 
 /// Reads an environment, a directory, a wheel, a library or a program, and the libraries that it

@@ -259,6 +259,12 @@ std::optional<Version> ElfImage::newest_wanted(std::string_view prefix) const {
     return newest;
 }
 
+std::uint64_t ElfImage::code_size() const {
+    std::uint64_t size = 0;
+    for (const auto& section : sections) size += section.executable ? section.size : 0;
+    return size;
+}
+
 std::optional<Address> ElfImage::pointer_at(Address slot) const {
     const auto found =
         std::lower_bound(pointers.begin(), pointers.end(), std::pair(slot, Address{0}));

@@ -54,6 +54,7 @@ struct ElfImage {
 
     /// The newest that it wants of the versions with a prefix, such as GLIBCXX_.
     [[nodiscard]] std::optional<Version> newest_wanted(std::string_view prefix) const;
+    [[nodiscard]] std::uint64_t code_size() const;
     /// Where the loader makes a slot point, if into this file.
     [[nodiscard]] std::optional<Address> pointer_at(Address slot) const;
     /// The name of the function at an address, as C++ writes it; empty in a stripped file.

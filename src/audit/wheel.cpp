@@ -108,6 +108,20 @@ void for_each_elf_file(const WheelArchive& archive,
     });
 }
 
+void for_each_source(
+    const WheelArchive& archive,
+    const std::function<void(const fs::path&, std::function<std::string()>)>& take) {
+    for (const auto& member : archive.members()) {
+        const auto name = member.name.ends_with(".py") ? installed_name(member.name) : std::nullopt;
+        if (!name || member.size > largest_source) continue;
+        take(*name, [&archive, &member] {
+            std::string text;
+            archive.read(member, [&](std::string_view bytes) { text += bytes; });
+            return text;
+        });
+    }
+}
+
 void install_wheel(const fs::path& wheel, const fs::path& directory) {
     const WheelArchive archive(wheel);
     for (const auto& member : archive.members()) {

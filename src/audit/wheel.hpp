@@ -30,6 +30,14 @@ bool may_be_code(std::string_view name);
 void for_each_elf_file(const WheelArchive& archive,
                        const std::function<void(const fs::path&, const Unpacked&)>& take);
 
+/// No more of a Python file is read.
+constexpr std::size_t largest_source = 16 * mebibyte;
+
+/// Passes on the installed name of each Python file, and a way to read it while `archive` lasts.
+void for_each_source(
+    const WheelArchive& archive,
+    const std::function<void(const fs::path&, std::function<std::string()>)>& take);
+
 /// Unpacks a wheel's importable files into `directory`, as pip would into site-packages.
 /// Throws InputError for a damaged wheel, one past the limits, or a member that would leave
 /// `directory`.

@@ -21,7 +21,7 @@ product = tf.matmul(tf.ones((64, 64)), tf.ones((64, 64)))
 assert (tf.Session().run(product) if hasattr(tf, "Session") else product)[0, 0] == 64"""
 
 
-@pytest.mark.parametrize("version", ["1.1", "1.9", "1.10", "1.14", "2.19"])
+@pytest.mark.parametrize("version", ["1.1", "1.9", "1.10", "1.14", "2.19", "2.19-v1"])
 def test_a_tensorflow_runs_on_the_oldest_cpu_named_and_dies_on_the_one_before(site, qemu, version):
     prefix = fetched("tensorflow-" + version)
     for name, features in CPUS.items():
@@ -33,6 +33,15 @@ def test_a_tensorflow_runs_on_the_oldest_cpu_named_and_dies_on_the_one_before(si
         python = [qemu, "-cpu", name, prefix / "bin/python"]
         done = site.run("prlimit", "--core=0", *python, "-c", MATMUL, status=None)
         assert (done.returncode == 0) == (verdicts[name] == "runs"), (name, done.stderr)
+
+
+def test_stock_numba_and_pyarrow_run_without_their_optional_libraries(site, qemu):
+    prefix = fetched("numba")
+    site.add_node("Nehalem", SSE4)
+    assert "which is not found" in str(site.json("check", prefix)["requires"]["notes"])
+    work = """import numba, numpy, pyarrow.compute
+assert numba.njit(lambda x: x.sum())(numpy.ones(9)) == pyarrow.compute.sum([4, 5]).as_py()"""
+    site.run("prlimit", "--core=0", qemu, "-cpu", "Nehalem", prefix / "bin/python", "-c", work)
 
 
 def test_glibc_is_what_auditwheel_finds(site, stock_tensorflow):

@@ -1,0 +1,268 @@
+#include "audit/auditor.hpp"
+
+#include <fcntl.h>
+
+#include <algorithm>
+#include <mutex>
+
+#include "audit/fatbin.hpp"
+#include "audit/python_base.hpp"
+#include "audit/wheel.hpp"
+#include "support/parallel.hpp"
+
+namespace tfhpc {
+namespace {
+
+/// The machine code and the Python in a tree, as far as names tell.
+Strings files_in(const fs::path& root) {
+    Strings paths;
+    for (auto entry = fs::recursive_directory_iterator(root); entry != end(entry); ++entry) {
+        const auto& path = entry->path().native();
+        // A compiler's sysroot is linked against, never loaded.
+        if (path.ends_with("/sysroot")) entry.disable_recursion_pending();
+        if ((path.ends_with(".py") || may_be_code(path)) && entry->is_regular_file())
+            paths.push_back(path);
+    }
+    std::sort(paths.begin(), paths.end());
+    return paths;
+}
+
+/// NVIDIA's own libraries serve all the GPUs of their release, and say nothing of their user.
+bool is_nvidias(const fs::path& name) {
+    const auto file = name.filename().string();
+    const auto starts =
+        words("libcublas libcudnn libcufft libcurand libcusolver libcusparse libnccl libnpp libnv");
+    return std::any_of(starts.begin(), starts.end(),
+                       [&](const std::string& start) { return file.starts_with(start); });
+}
+
+/// cp36m from x.cpython-36m-x86_64-linux-gnu.so, or Python 2's from the width of its characters.
+std::optional<std::string> python_abi_of(const LinkedFile& file) {
+    for (const auto& part : split(file.name.filename().string(), '.')) {
+        if (part.starts_with("cpython-")) return "cp" + split(part, '-').at(1);
+    }
+    for (const auto symbol : file.image.wanted) {
+        if (symbol.starts_with("PyUnicodeUCS"))
+            return symbol.starts_with("PyUnicodeUCS4") ? "cp27mu" : "cp27m";
+    }
+    return std::nullopt;
+}
+
+}  // namespace
+
+Auditor::Auditor(const AuditSetting& setting) : setting_(setting), linker_(library_path(setting)) {
+    if (!setting.base) return;
+    python_ = linker_.open(setting.base->python, setting.base->python);
+    if (python_ != nullptr) linker_.set_program(*python_);
+    for (const auto& directory : package_directories(*setting.base)) {
+        for (const auto& folder : setting.shared_folders) {
+            for (const auto& file : list_directory(fs::path(directory) / folder))
+                linker_.offer(file);
+        }
+    }
+}
+
+std::string Auditor::library_path(const AuditSetting& setting) {
+    const auto& paths =
+        setting.base ? setting.base->search_paths : std::map<std::string, std::string>{};
+    return (paths.contains("LD_LIBRARY_PATH") ? paths.at("LD_LIBRARY_PATH") : "") + ':' +
+           setting.library_path;
+}
+
+LinkedFile* Auditor::add(const fs::path& path, const fs::path& name) {
+    linker_.offer(path);
+    auto* const file = linker_.open(path, name);
+    if (file != nullptr && !contains(given_, file)) given_.push_back(file);
+    return file;
+}
+
+/// Files are shown relative to `top`. `place` is where `root` lies on Python's path, if it does:
+/// empty for site-packages, and "numpy/" for that package.
+void Auditor::add_tree(const fs::path& root, const fs::path& top,
+                       const std::optional<std::string>& place) {
+    const auto root_size = (root / "").native().size();
+    for (const auto& path : files_in(root)) {
+        const auto module = place.value_or("") + path.substr(root_size);
+        if (!path.ends_with(".py")) {
+            auto* const file = add(path, fs::path(path).lexically_relative(top));
+            if (file != nullptr && place) modules_.add_binary(module, file);
+        } else if (place) {
+            modules_.add_source(module,
+                                [path] { return read_start(path, largest_source).value_or(""); });
+        }
+    }
+}
+
+void Auditor::add_outright(const fs::path& path) {
+    subject_ = Subject::file;
+    add(path, path);
+}
+
+void Auditor::add_directory(const fs::path& path) {
+    const bool is_package = fs::exists(path / "__init__.py");
+    add_tree(path, path, is_package ? absolute_path(path).filename().string() + '/' : "");
+}
+
+void Auditor::add_wheel(const WheelArchive& archive, const fs::path& top) {
+    std::mutex mutex;
+    for_each_elf_file(archive, [&](const fs::path& name, const Unpacked& file) {
+        auto image = read_elf(file.bytes, file.size, name);
+        if (!image) return;
+        auto isa = image->arch == "x86_64" ? find_x86_needs(*image) : IsaFindings{};
+        const auto path = top / name;
+        const std::lock_guard lock(mutex);
+        make_directories(path.parent_path());
+        if (!Descriptor(::creat(path.c_str(), 0600))) throw_system_error("write", path);
+        decoded_.emplace(linker_.adopt(path, name, std::move(*image)), std::move(isa));
+    });
+    add_tree(top, top, "");
+    for_each_source(archive, [&](const fs::path& name, std::function<std::string()> read) {
+        modules_.add_source(name.native(), std::move(read));
+    });
+}
+
+void Auditor::add_base() {
+    subject_ = Subject::base;
+    const auto& base = *setting_.base;
+    if (python_ != nullptr && !python_->is_system) given_.push_back(python_);
+    for (const auto& directory : package_directories(base)) add_tree(directory, base.prefix, "");
+    if (const auto modules = fs::path(base.site_packages).parent_path() / "lib-dynload";
+        fs::is_directory(modules)) {
+        add_tree(modules, base.prefix, std::nullopt);
+    }
+}
+
+FileFindings Auditor::examine(LinkedFile& file) const {
+    const auto& image = file.image;
+    FileFindings findings{
+        file.name, {}, {}, image.libraries, image.code_size(), &file, contains(given_, &file)};
+    auto& needs = findings.needs;
+    needs.arch = image.arch;
+    needs.glibc = image.newest_wanted("GLIBC_");
+    needs.glibcxx = image.newest_wanted("GLIBCXX_");
+    needs.cxxabi = image.newest_wanted("CXXABI_");
+    if (const auto cxx = file.found.find("libstdc++.so.6");
+        cxx != file.found.end() && (cxx->second == nullptr || cxx->second->is_system)) {
+        needs.system_glibcxx = needs.glibcxx;
+        needs.system_cxxabi = needs.cxxabi;
+    }
+    needs.python_abi = python_abi_of(file);
+    needs.cxx11_abi = tensorflow_abi_of(image);
+    if (!is_nvidias(file.name) || (given_.size() == 1 && given_[0] == &file))
+        read_gpu_needs(image, setting_.cuda, needs);
+    if (image.sections.empty())
+        needs.doubts.push_back(file.name.string() + " has no section headers");
+    if (image.arch == "x86_64") {
+        findings.isa =
+            decoded_.contains(&file) ? decoded_.at(&file) : find_x86_needs(file.with_code());
+    } else {
+        needs.doubts.push_back(file.name.string() + " is " + image.arch +
+                               " code, whose instructions are not read");
+    }
+    return findings;
+}
+
+Strings Auditor::faults_of(LinkedFile& file) {
+    std::vector<LinkedFile*> neighbours;
+    const auto package = package_of(file.name);
+    std::copy_if(given_.begin(), given_.end(), std::back_inserter(neighbours),
+                 [&](auto* other) { return package_of(other->name) == package; });
+    if (python_ != nullptr) {
+        for (auto* const part : linker_.load(*python_)) neighbours.push_back(part);
+    }
+    auto faults = linker_.faults_of(file, neighbours);
+    // A file with another Python's tag in its name is never imported, so only Python 2 can err.
+    if (const auto abi = python_abi_of(file);
+        setting_.base && abi && abi->starts_with("cp27") && abi != setting_.base->abi) {
+        faults.push_back(file.name.string() + " is for " + *abi + ", and " + setting_.base->python +
+                         " is " + setting_.base->abi);
+    }
+    return faults;
+}
+
+/// What is opened by name, and not because another file links it.
+Loadings Auditor::opened_files() const {
+    if (subject_ == Subject::file) return {{given_.at(0), Loading::certain}};
+    const auto& present = modules_.top_names();
+    auto names = setting_.imports;
+    // A base need not have the package, which may come as a wheel.
+    const auto is_present = [&](const std::string& name) { return present.contains(name); };
+    if (names.empty() ||
+        (subject_ == Subject::tree && std::none_of(names.begin(), names.end(), is_present)))
+        names.assign(present.begin(), present.end());
+    auto opened = modules_.opened_by(names);
+    if (subject_ == Subject::base) {
+        if (python_ != nullptr) opened[python_] = Loading::certain;
+        return opened;
+    }
+    // Without a package around them, programs and libraries are there to be used as they are.
+    std::set<const LinkedFile*> linked;
+    for (const auto* const file : given_) {
+        for (const auto& [name, library] : file->found) linked.insert(library);
+    }
+    for (const auto& name : names) {
+        for (auto* const file : modules_.loose_files(name)) {
+            if (!linked.contains(file) && !lies_aside(file->name)) opened[file] = Loading::certain;
+        }
+    }
+    return opened;
+}
+
+Loading Auditor::loading_of(LinkedFile& file) {
+    if (!loadings_) {
+        auto& loadings = loadings_.emplace();
+        for (const auto& [opened, how] : opened_files()) {
+            if (!contains(given_, opened)) continue;
+            for (auto* const part : linker_.load(*opened))
+                loadings[part] = std::max(loadings[part], how);
+        }
+    }
+    return (*loadings_)[&file];
+}
+
+void Auditor::set_gpu_needs_aside(FileFindings& findings, Strings& notes) {
+    auto& needs = findings.needs;
+    if (!needs.needs_driver && needs.gpu_code.empty() && !needs.cuda) return;
+    const auto loading = loading_of(*findings.file);
+    if (needs.needs_driver && loading != Loading::certain) {
+        notes.push_back(findings.name.string() + " needs NVIDIA's driver");
+        needs.needs_driver = false;
+    }
+    if (loading != Loading::on_demand) return;
+    if (!needs.gpu_code.empty())
+        notes.push_back(findings.name.string() + " has GPU code, which may not suit each GPU");
+    needs.gpu_code.clear();
+    needs.cuda = needs.driver = needs.jit_driver = std::nullopt;
+}
+
+Audit Auditor::finish() {
+    // Packages carry strays of other architectures.
+    std::stable_sort(given_.begin(), given_.end(),
+                     [](auto* a, auto* b) { return a->image.code_size() > b->image.code_size(); });
+    std::erase_if(given_, [arch = given_.empty() ? "" : given_[0]->image.arch](auto* file) {
+        return file->image.arch != arch;
+    });
+    auto used = given_;
+    for (auto* const file : given_) {
+        for (auto* const other : linker_.load(*file)) {
+            if (!other->is_system && !contains(used, other)) used.push_back(other);
+        }
+    }
+    std::vector<FileFindings> findings(used.size());
+    for_each_in_parallel(used.size(), [&](std::size_t i) { findings[i] = examine(*used[i]); });
+    Strings gpu_notes;
+    for (auto& one : findings) set_gpu_needs_aside(one, gpu_notes);
+    auto audit = combine(std::move(findings));
+    for (auto* const file : given_) {
+        for (const auto& fault : faults_of(*file)) {
+            auto& list = loading_of(*file) >= Loading::presumed ? audit.needs.faults : audit.notes;
+            if (!contains(list, fault)) list.push_back(fault);
+        }
+    }
+    std::erase_if(audit.notes,
+                  [&](const auto& note) { return contains(audit.needs.faults, note); });
+    audit.notes.insert(audit.notes.end(), gpu_notes.begin(), gpu_notes.end());
+    return audit;
+}
+
+}  // namespace tfhpc

@@ -1,0 +1,166 @@
+#include "audit/python_modules.hpp"
+
+#include <algorithm>
+
+#include "audit/python_source.hpp"
+
+namespace tfhpc {
+namespace {
+
+/// A folder keeps the dots in its name, so that numpy.libs is no part of numpy.
+std::string top_name_of(std::string_view path) {
+    return std::string(path.substr(0, path.find(contains(path, '/') ? '/' : '.')));
+}
+
+std::string parent_of(const std::string& module) {
+    return contains(module, '.') ? module.substr(0, module.rfind('.')) : "";
+}
+
+std::string top_of(const std::string& module) {
+    return module.substr(0, module.find('.'));
+}
+
+/// The whole name of what `package` imports as ..a.b, say.
+std::string absolute_name(std::string package, const std::string& name) {
+    const auto dots = std::min(name.find_first_not_of('.'), name.size());
+    if (dots == 0) return name;
+    for (std::size_t i = 1; i < dots; ++i) package = parent_of(package);
+    return dots == name.size() ? package : package + '.' + name.substr(dots);
+}
+
+}  // namespace
+
+class PythonModules::Importer {
+public:
+    explicit Importer(const PythonModules& all) : all_(all) {}
+
+    Loadings run(const Strings& top_names) {
+        for (const auto& name : top_names) {
+            import(name, Loading::certain);
+            // A namespace such as google holds packages that are imported one by one.
+            for (auto inner = all_.modules_.lower_bound(name + '.');
+                 !all_.is_package(name) && inner != all_.modules_.end() &&
+                 inner->first.starts_with(name + '.');
+                 ++inner) {
+                if (inner->second.is_package && parent_of(inner->first) == name)
+                    import(inner->first, Loading::certain);
+            }
+        }
+        while (!pending_.empty()) {
+            const auto name = std::move(pending_.back());
+            pending_.pop_back();
+            execute(name, imported_[name]);
+        }
+        for (const auto& [top_name, binaries] : all_.binaries_) {
+            // A folder such as numpy.libs cannot be imported. Its files count if they are linked.
+            if (imported_[top_name] == Loading::certain && !contains(top_name, '.'))
+                presume_main_file(binaries);
+        }
+        return std::move(opened_);
+    }
+
+private:
+    /// Python imports each package above a module too.
+    void import(std::string name, Loading how) {
+        for (; !name.empty(); name = parent_of(name)) {
+            if (contains(name, '.') && !all_.modules_.contains(name)) continue;
+            if (auto& known = imported_[name]; known < how) {
+                known = how;
+                pending_.push_back(name);
+            }
+        }
+    }
+
+    void open(LinkedFile* file, Loading how) { opened_[file] = std::max(opened_[file], how); }
+
+    void execute(const std::string& name, Loading how) {
+        const auto found = all_.modules_.find(name);
+        if (found == all_.modules_.end()) return;
+        const auto& module = found->second;
+        for (auto* const file : module.extensions) open(file, how);
+        if (!module.read) return;
+        const auto package = module.is_package ? name : parent_of(name);
+        for (const auto& load : loads_of(module.read()))
+            follow(load, package, load.is_optional ? Loading::optional : how);
+    }
+
+    void follow(const PythonLoad& load, const std::string& package, Loading how) {
+        if (load.kind == PythonLoad::Kind::library) {
+            const auto binaries = all_.binaries_.find(top_of(package));
+            if (binaries == all_.binaries_.end()) return;
+            for (const auto& binary : binaries->second) {
+                if (binary.file_name == load.name) open(binary.file, how);
+            }
+            return;
+        }
+        import(absolute_name(package, load.name), how);
+        // SWIG's wrappers give the bare name of the extension that lies beside them.
+        const auto beside = all_.modules_.find(package + '.' + load.name);
+        if (load.kind == PythonLoad::Kind::call && beside != all_.modules_.end() &&
+            !beside->second.extensions.empty())
+            import(beside->first, how);
+    }
+
+    /// A package may load its code lazily, or by a name that it computes. It is of no use without
+    /// that code, unless it is seen to do without.
+    void presume_main_file(const std::vector<Binary>& binaries) {
+        LinkedFile* largest = nullptr;
+        for (const auto& [name, file] : binaries) {
+            if (opened_[file] == Loading::certain) return;
+            if (file->image.entry || lies_aside(file->name)) continue;
+            if (largest == nullptr || file->image.code_size() > largest->image.code_size())
+                largest = file;
+        }
+        if (largest != nullptr && opened_[largest] == Loading::on_demand)
+            opened_[largest] = Loading::presumed;
+    }
+
+    const PythonModules& all_;
+    std::map<std::string, Loading> imported_;
+    Strings pending_;
+    Loadings opened_;
+};
+
+bool lies_aside(const fs::path& name) {
+    return std::any_of(name.begin(), name.end(), [](const fs::path& part) {
+        return part == "lib-dynload" || part == "plugins" || part == "tests";
+    });
+}
+
+PythonModules::Module& PythonModules::module_at(std::string_view path) {
+    top_names_.insert(top_name_of(path));
+    std::string name(path.substr(0, path.find('.', path.rfind('/') + 1)));
+    std::replace(name.begin(), name.end(), '/', '.');
+    const bool is_package = name.ends_with(".__init__");
+    auto& module = modules_[is_package ? parent_of(name) : name];
+    module.is_package |= is_package;
+    return module;
+}
+
+void PythonModules::add_source(std::string_view path, std::function<std::string()> read) {
+    if (auto& module = module_at(path); !module.read) module.read = std::move(read);
+}
+
+void PythonModules::add_binary(std::string_view path, LinkedFile* file) {
+    top_names_.insert(top_name_of(path));
+    binaries_[top_name_of(path)].push_back({std::string(path.substr(path.rfind('/') + 1)), file});
+    if (path.ends_with(".so")) module_at(path).extensions.push_back(file);
+}
+
+bool PythonModules::is_package(const std::string& name) const {
+    const auto found = modules_.find(name);
+    return found != modules_.end() && found->second.is_package;
+}
+
+std::vector<LinkedFile*> PythonModules::loose_files(const std::string& top_name) const {
+    std::vector<LinkedFile*> files;
+    if (is_package(top_name) || !binaries_.contains(top_name)) return files;
+    for (const auto& binary : binaries_.at(top_name)) files.push_back(binary.file);
+    return files;
+}
+
+Loadings PythonModules::opened_by(const Strings& top_names) const {
+    return Importer(*this).run(top_names);
+}
+
+}  // namespace tfhpc
