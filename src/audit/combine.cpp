@@ -7,24 +7,6 @@
 namespace tfhpc {
 namespace {
 
-/// A compiler never uses the cryptographic instructions unasked. A library that holds them is a set
-/// of hand-written kernels, as Abseil's for AES is, and the file that links it asks the CPU first.
-/// `follow_links` cannot see that, since Abseil keeps the answer in an object that it hands out.
-void excuse_linked_kernels(std::vector<FileFindings>& files) {
-    std::set<std::string> linked;
-    for (const auto& file : files) linked.insert(file.libraries.begin(), file.libraries.end());
-    for (auto& file : files) {
-        const auto name = file.name.filename().string();
-        const auto is_its_name = [&](const std::string& soname) {
-            return name.starts_with(soname);
-        };
-        if (std::none_of(linked.begin(), linked.end(), is_its_name)) continue;
-        for (const char* feature : {"aes", "pclmulqdq", "sha_ni", "rdrand", "rdseed"}) {
-            if (file.isa.required.erase(feature) != 0) file.isa.dispatched.insert(feature);
-        }
-    }
-}
-
 /// Whether it is one of several copies of a library, of which the loader or the package takes the
 /// one for the CPU: glibc-hwcaps/x86-64-v3/libm.so, or libmkl_avx512.so beside libmkl_def.so.
 bool is_a_variant(const FileFindings& file, const std::vector<FileFindings>& files) {
@@ -67,7 +49,6 @@ Audit combine(std::vector<FileFindings> files) {
     // The largest file gives the evidence.
     std::stable_sort(files.begin(), files.end(),
                      [](const auto& a, const auto& b) { return a.code_size > b.code_size; });
-    excuse_linked_kernels(files);
     excuse_variants(files);
     follow_links(files);
     // One set of flags compiles all of TensorFlow, so the file that lists them speaks for the rest.

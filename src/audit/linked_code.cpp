@@ -41,6 +41,14 @@ public:
         return choosers_[&one];
     }
 
+    [[nodiscard]] bool has_a_user_that_can_choose(const FileFindings& library) {
+        return std::any_of(files_.begin(), files_.end(), [&](const FileFindings& user) {
+            const auto& found = user.file->found;
+            const auto is_it = [&](const auto& link) { return link.second == library.file; };
+            return std::any_of(found.begin(), found.end(), is_it) && can_choose(user);
+        });
+    }
+
     const CodeUsers& code_of(const FileFindings& one) {
         if (const auto known = code_.find(&one); known != code_.end()) return known->second;
         const auto tells_it = [&](std::string_view symbol) { return tells(one, symbol); };
@@ -53,7 +61,8 @@ public:
             const auto& image = files_[i].file->image;
             for (std::size_t number = 1; number < image.defined.size(); ++number) {
                 if (image.defined[number] != nullptr) continue;
-                if (const auto import = symbol_at(image, number); !import.is_defined)
+                const auto import = symbol_at(image, number);
+                if (!import.is_defined && !import.name.empty())
                     importers_[import.name].emplace_back(&files_[i], number);
             }
         }
@@ -177,38 +186,55 @@ private:
     std::set<std::tuple<std::uint64_t, const FileFindings*, std::size_t>> imports_;
 };
 
+/// A compiler never uses the cryptographic instructions unasked, so they are hand-written kernels.
+/// It is enough that someone can ask: Abseil hands the answer on in an object, where no search for
+/// gates can follow it.
+void excuse_cryptography(FileFindings& file, Links& links) {
+    for (const char* feature : {"aes", "pclmulqdq", "sha_ni", "rdrand", "rdseed"}) {
+        if (!file.isa.required.contains(feature) || !links.is_linked(file) ||
+            !(links.can_choose(file) || links.has_a_user_that_can_choose(file)))
+            continue;
+        file.isa.required.erase(feature);
+        file.isa.dispatched.insert(feature);
+    }
+}
+
 /// The findings on a large file that can choose rest on how it was compiled, and not on paths.
 bool is_traceable(const FileFindings& file) {
     return !file.isa.lists_its_flags && !(file.isa.is_large && file.isa.can_choose);
 }
 
+/// Adds to `settled` each feature that the file turns out to need.
+void trace(FileFindings& file, Links& links, Features& settled) {
+    auto& isa = file.isa;
+    for (const auto& [feature, why] : Evidence(isa.required)) {
+        if (settled.contains(feature)) continue;
+        const auto use = links.is_linked(file) || links.asks_another(file)
+                             ? Search(links, feature).run(file)
+                             : Use::unasked;
+        if (use == Use::unasked) {
+            settled.insert(feature);
+            continue;
+        }
+        isa.required.erase(feature);
+        if (use == Use::never_unasked) isa.dispatched.insert(feature);
+        if (use == Use::unclear)
+            isa.undecided[feature] = why + ", and not all of its callers can be traced";
+    }
+}
+
 }  // namespace
 
 void follow_links(std::vector<FileFindings>& files) {
+    Links links(files);
+    for (auto& file : files) excuse_cryptography(file, links);
     // A feature that one file needs for certain is not worth tracing in another.
     Features settled;
     for (const auto& file : files) {
         for (const auto& entry : is_traceable(file) ? Evidence{} : file.isa.required)
             settled.insert(entry.first);
     }
-    Links links(files);
-    for (auto file = files.rbegin(); file != files.rend(); ++file) {
-        auto& isa = file->isa;
-        for (const auto& [feature, why] : Evidence(isa.required)) {
-            if (settled.contains(feature)) continue;
-            const auto use = links.is_linked(*file) || links.asks_another(*file)
-                                 ? Search(links, feature).run(*file)
-                                 : Use::unasked;
-            if (use == Use::unasked) {
-                settled.insert(feature);
-                continue;
-            }
-            isa.required.erase(feature);
-            if (use == Use::never_unasked) isa.dispatched.insert(feature);
-            if (use == Use::unclear)
-                isa.undecided[feature] = why + ", and not all of its callers can be traced";
-        }
-    }
+    for (auto file = files.rbegin(); file != files.rend(); ++file) trace(*file, links, settled);
 }
 
 }  // namespace tfhpc

@@ -39,12 +39,13 @@ Symbol symbol_at(const ElfImage& image, std::size_t number) {
     const auto entry = number_at<Elf64_Sym>(bytes_of(image, ".dynsym"), number * sizeof(Elf64_Sym));
     const auto names = bytes_of(image, ".dynstr");
     if (!entry || entry->st_name >= names.size() || names.back() != 0) return {};
+    const auto type = ELF64_ST_TYPE(entry->st_info);
     return {reinterpret_cast<const char*>(&names[entry->st_name]),
             entry->st_value,
             entry->st_size,
             entry->st_shndx != SHN_UNDEF,
             ELF64_ST_BIND(entry->st_info) == STB_WEAK,
-            ELF64_ST_TYPE(entry->st_info) != STT_OBJECT};
+            type != STT_OBJECT && type != STT_TLS};
 }
 
 CodeUsers::CodeUsers(ElfImage image, const std::function<bool(std::string_view)>& tells_of_the_cpu)
@@ -52,19 +53,7 @@ CodeUsers::CodeUsers(ElfImage image, const std::function<bool(std::string_view)>
       graph_(image_),
       uses_(part_of_symbol(symbol_count(image_))) {
     add_symbols();
-    const auto& functions = graph_.functions();
-    for (Part user = 0; user < functions.size(); ++user) {
-        // A stub only passes a call on, and `part_at` looks through it.
-        if (lies_in(image_, functions[user].start, ".plt")) continue;
-        for (const auto* addresses : {&functions[user].calls, &functions[user].references}) {
-            for (const auto address : *addresses) {
-                const auto part = part_at(address);
-                if (!part || part == user) continue;
-                auto& users = uses_[*part].users;
-                if (users.empty() || users.back() != user) users.push_back(user);
-            }
-        }
-    }
+    add_code();
     for (const auto& [slot, target] : image_.pointers) add_pointer(slot, part_at(target));
     for (const auto& [slot, number] : image_.imports) {
         if (number < symbol_count(image_)) add_pointer(slot, part_of_symbol(number));
@@ -91,6 +80,22 @@ void CodeUsers::add_symbols() {
     for (const auto& [address, number] : objects_) {
         if (const auto part = object_at(address))
             uses_[*part].exported_as.push_back(symbol_at(image_, number));
+    }
+}
+
+void CodeUsers::add_code() {
+    const auto& functions = graph_.functions();
+    for (Part user = 0; user < functions.size(); ++user) {
+        // A stub only passes a call on, and `part_at` looks through it.
+        if (lies_in(image_, functions[user].start, ".plt")) continue;
+        for (const auto* addresses : {&functions[user].calls, &functions[user].references}) {
+            for (const auto address : *addresses) {
+                const auto part = part_at(address);
+                if (!part || part == user) continue;
+                auto& users = uses_[*part].users;
+                if (users.empty() || users.back() != user) users.push_back(user);
+            }
+        }
     }
 }
 

@@ -55,6 +55,7 @@ public:
 private:
     [[nodiscard]] std::optional<Part> object_at(Address address) const;
     void add_symbols();
+    void add_code();
     void add_pointer(Address slot, std::optional<Part> target);
 
     ElfImage image_;

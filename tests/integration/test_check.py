@@ -189,6 +189,27 @@ def test_a_library_of_cryptographic_kernels_is_left_to_the_file_that_links_it(fl
     assert fleet.json("check", fleet.home)["requires"]["features"] == []
 
 
+@pytest.mark.parametrize("asks", [False, True])
+def test_a_cryptographic_kernel_is_required_if_none_of_its_users_can_ask(fleet, qemu, asks):
+    source = """#include <wmmintrin.h>
+    float mix(float a) { return _mm_aesenc_si128((__m128i){a}, (__m128i){a})[0]; }"""
+    kernels = compile_library(fleet.home / "libaes.so", source, "-maes")
+    # As in Abseil, the answer is handed on in an object, and its reader looks like no gate.
+    source = """float mix(float);
+    __attribute__((noinline)) void start(int* has_aes) { *has_aes = %s; }
+    __attribute__((noinline)) void use(int* has_aes, float a) { if (*has_aes) mix(a); }
+    float multiply_add(float a, float b, float c) {
+        int has_aes;
+        start(&has_aes), use(&has_aes, a);
+        return a * b + c;
+    }""" % ('__builtin_cpu_supports("aes")' if asks else "1")
+    user = compile_library(fleet.home / "libuser.so", source, kernels)
+    run("cc", "-x", "c", "-", "-x", "none", user, "-o", fleet.home / "caller", stdin=CALLER)
+    done = fleet.run("prlimit", "--core=0", qemu, "-cpu", "Nehalem", "./caller", status=None)
+    assert done.returncode == (0 if asks else -4)
+    fleet.tfhpc("check", user, "--node", "Nehalem", status=0 if asks else 1)
+
+
 def test_a_newer_glibc_is_a_reason(site):
     site.add_node("old", AVX2, glibc="2.12")
     source = "#include <sys/random.h>\nlong f(void* p) { return getrandom(p, 1, 0); }"
@@ -230,3 +251,18 @@ def test_damaged_files_get_an_error_or_a_verdict_and_never_a_crash(site):
                 data[chance.randrange(-2000, 2000) % len(data)] = chance.choice([0, 0x7F, 0xFF])
             damaged.write_bytes(data)
             assert site.tfhpc("check", damaged, status=None).returncode in (0, 1, 2)
+
+
+def test_damage_to_either_of_two_linked_files_never_crashes_the_check(site):
+    kernels = compile_library(site.home / "libfast.so", FAST_IN_A_TABLE + ASKS)
+    user = compile_library(site.home / "libuser.so", CHOICE, kernels)
+    chance = random.Random(1)
+    for path in (kernels, user):
+        whole = path.read_bytes()
+        for _ in range(100):
+            data = bytearray(whole)
+            for _ in range(4):
+                data[chance.randrange(-2000, 1500)] = chance.choice([0, 1, 0x7F, 0xFF])
+            path.write_bytes(data)
+            assert site.tfhpc("check", user, status=None).returncode in (0, 1, 2)
+        path.write_bytes(whole)
