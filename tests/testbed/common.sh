@@ -36,7 +36,7 @@ fetch_environments() {
             cuda-9.2) specs=(cudatoolkit=9.2) ;;
             cuda-12.9) specs=(cuda-cuobjdump=12.9 cuda-nvcc-impl=12.9) ;;
             glibc-2.12 | glibc-2.17) specs=("sysroot_linux-64=${name#*-}") ;;
-            numba) specs=(numba pyarrow python=3.11) ;;
+            numba) specs=(numba=0.68 pyarrow=25 python=3.11) ;;
             python-2.7) specs=(python=2.7 'numpy<1.15' setuptools wheel) ;;
             starters) specs=(python=3.11 ipykernel mpich) ;;
             tensorflow-1.1) specs=(tensorflow=1.1.0 python=2.7) ;;
@@ -45,10 +45,14 @@ fetch_environments() {
             tensorflow-1.10) specs=(tensorflow=1.10.0 python=3.6 'absl-py<1') ;;
             tensorflow-1.14) specs=(python=3.7 tensorflow=1.14.0 'numpy<1.17' 'protobuf<3.21') ;;
             tensorflow-2.19) specs=('tensorflow=2.19.1=cpu*' python=3.12) ;;
-            # The build for x86-64-v1. The solver would choose by this machine's CPU.
-            tensorflow-2.19-v1) specs=(tensorflow=2.19.1 python=3.11 '_x86_64-microarch-level=1') ;;
+            tensorflow-2.19-v1) specs=(tensorflow=2.19.1 python=3.11) ;;
         esac
-        conda_environment "$cache/envs/$name" "${specs[@]}"
+        if [[ $name == *-v1 ]]; then
+            # The solver would choose the build for this machine's CPU.
+            CONDA_OVERRIDE_ARCHSPEC=x86_64 conda_environment "$cache/envs/$name" "${specs[@]}"
+        else
+            conda_environment "$cache/envs/$name" "${specs[@]}"
+        fi
     done
 }
 
