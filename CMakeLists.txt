@@ -43,6 +43,21 @@ function(tfhpc_library name)
   target_include_directories(tfhpc_${name} PUBLIC ${PROJECT_SOURCE_DIR}/src)
 endfunction()
 
+# The launcher reads no TOML, so the few facts that it needs are compiled in. This gives the quoted
+# words on each line `KEY = ...` of these files of site-config/, with blanks between them.
+function(tfhpc_site_config_words result key pattern)
+  file(GLOB files CONFIGURE_DEPENDS ${PROJECT_SOURCE_DIR}/site-config/${pattern})
+  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${files})
+  foreach(file ${files})
+    file(STRINGS ${file} lines REGEX "^${key} = ")
+    string(REGEX MATCHALL "\"[^\"]+\"" quoted "${lines}")
+    list(APPEND words ${quoted})
+  endforeach()
+  list(JOIN words " " text)
+  string(REPLACE "\"" "" text "${text}")
+  set(${result} "${text}" PARENT_SCOPE)
+endfunction()
+
 add_custom_target(programs)
 
 # The build tree has the layout of an installed one, and programs find the rest from their own path.

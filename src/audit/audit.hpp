@@ -28,7 +28,7 @@ struct AuditSetting {
     /// the need for a driver count only in what importing them loads. None stands for all.
     Strings imports{};
     /// Folders of site-packages whose libraries other code finds by name, as they are loaded first.
-    Strings shared_folders{"tensorflow", "tensorflow_core", "tensorflow/python"};
+    Strings shared_folders{};
 };
 
 /// Reads an environment, a directory, a wheel, a library or a program, and the libraries that it

@@ -20,8 +20,26 @@ fs::path home_of(const Base& base) {
     return fs::canonical(base.python).parent_path().parent_path();
 }
 
+/// setuptools lists the names, and any other installer at least the files.
+Strings imports_of(const fs::path& info) {
+    std::set<std::string> names;
+    for (const char* list : {"top_level.txt", "RECORD"}) {
+        if (!names.empty()) break;
+        for (const auto& line : words(read_start(info / list, 64 * mebibyte).value_or("")))
+            names.insert(line.substr(0, line.find_first_of("/.,")));
+    }
+    // Some list folders that hold no Python, such as external/.
+    std::erase_if(names, [&](const std::string& name) {
+        const auto path = info.parent_path() / name;
+        return name.empty() ||
+               !(fs::exists(path / "__init__.py") || fs::exists(path.string() + ".py"));
+    });
+    return {names.begin(), names.end()};
+}
+
 std::string abi_of(const Base& base, const Version& version) {
     auto tag = "cp" + std::to_string(version.part(0)) + std::to_string(version.part(1));
+    if (fs::path(base.site_packages).parent_path().string().ends_with('t')) return tag + 't';
     if (version >= *Version::parse("3.8")) return tag;
     if (version.part(0) == 3) return tag + 'm';
     // Python 2 is built with either width of character. Distributions and conda take the wide one.
@@ -48,7 +66,14 @@ Base describe_base(const fs::path& prefix) {
         if (!version && !fs::is_symlink(directory)) version = python_version(directory.filename());
     }
     if (!version) throw InputError("cannot tell the version of " + base.python, hint);
-    const auto versioned = "python" + version->text();
+    // A free-threaded Python keeps its packages in python3.13t, and may lie beside the usual one.
+    auto versioned = "python" + version->text();
+    const auto library = fs::path(base.prefix) / "lib";
+    const auto threaded = fs::path(base.python).parent_path() / (versioned + 't');
+    if (std::error_code missing; fs::is_directory(library / (versioned + 't')) &&
+                                 (fs::equivalent(threaded, base.python, missing) ||
+                                  !fs::exists(library / versioned / "site-packages")))
+        versioned += 't';
     for (const auto& name :
          {"lib/" + versioned + "/site-packages", "lib64/" + versioned + "/site-packages",
           "lib/python" + std::to_string(version->part(0)) + "/dist-packages"}) {
@@ -72,29 +97,19 @@ Strings package_directories(const Base& base) {
     return directories;
 }
 
-std::optional<std::string> installed_metadata(const Base& base, const std::string& package) {
+std::optional<Distribution> find_distribution(const Base& base, const std::string& name) {
     for (const auto& directory : package_directories(base)) {
         for (const auto& entry : list_directory(directory)) {
             if (entry.extension() != ".dist-info" && entry.extension() != ".egg-info") continue;
             for (const auto& file : {entry / "METADATA", entry / "PKG-INFO", entry}) {
                 auto text = read_start(file, mebibyte);
-                if (text && package_name(metadata_field(*text, "Name")) == package_name(package))
-                    return text;
+                if (text &&
+                    distribution_name(metadata_field(*text, "Name")) == distribution_name(name))
+                    return Distribution{std::move(*text), imports_of(entry)};
             }
         }
     }
     return std::nullopt;
-}
-
-std::optional<std::string> installed_version(const Base& base, const std::string& package) {
-    const auto text = installed_metadata(base, package);
-    return text ? std::optional(metadata_field(*text, "Version")) : std::nullopt;
-}
-
-std::string package_name(const std::string& distribution) {
-    auto name = lower(distribution);
-    std::replace(name.begin(), name.end(), '_', '-');
-    return name == "tensorflow-gpu" || name == "tensorflow-cpu" ? "tensorflow" : name;
 }
 
 }  // namespace tfhpc

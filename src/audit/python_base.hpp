@@ -12,12 +12,12 @@ Base describe_base(const fs::path& prefix);
 /// Where a base has packages: what its modules add, and its own site-packages.
 Strings package_directories(const Base& base);
 
-/// The METADATA or PKG-INFO text of a package that is installed in a base.
-std::optional<std::string> installed_metadata(const Base& base, const std::string& package);
+/// A distribution that is installed in a base.
+struct Distribution {
+    std::string metadata;  ///< the text of its METADATA or PKG-INFO
+    Strings imports;       ///< the top-level names that it gives to Python, if its files tell
+};
 
-std::optional<std::string> installed_version(const Base& base, const std::string& package);
-
-/// A package's name as tfhpc spells it: tensorflow_gpu and tensorflow-cpu are tensorflow.
-std::string package_name(const std::string& distribution);
+std::optional<Distribution> find_distribution(const Base& base, const std::string& name);
 
 }  // namespace tfhpc

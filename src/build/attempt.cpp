@@ -1,10 +1,15 @@
 #include "build/attempt.hpp"
 
+#include <algorithm>
+
+#include "build/environments.hpp"
 #include "build/publish.hpp"
 #include "build/scripts.hpp"
 #include "build/step.hpp"
 #include "build/wheel_check.hpp"
+#include "model/json.hpp"
 #include "support/console.hpp"
+#include "support/secrets.hpp"
 
 namespace tfhpc {
 namespace {
@@ -20,10 +25,48 @@ void write_proofs(const Site& site, const BuildRecord& record, const fs::path& p
     record.save();
 }
 
-/// Whether its wheel was built and checked, and never published.
+/// Whether it has its files, checked, and ended without being published.
 bool lacks_only_a_proof(const BuildRecord& record) {
-    return record.build && record.provenance.contains("wheel") &&
+    return (!record.build || record.provenance.contains("wheel")) &&
            record.state != BuildState::published && record.state != BuildState::removed;
+}
+
+/// The check may have failed for what was wrong with the base or the site, and is right by now.
+bool passes_its_check_now(const Site& site, BuildRecord& record) {
+    if (!record.build || !record.build->passed_on || record.provenance.contains("wheel") ||
+        record.state == BuildState::removed)
+        return false;
+    try {
+        accept_built_wheel(site, record);
+        return true;
+    } catch (const WheelRefused&) {
+        return false;
+    }
+}
+
+/// Whether the plan asks for a proof that the attempt has not passed: another script, or nodes of
+/// another kind.
+bool needs_proving_again(const BuildRecord& record, const BuildRecord& plan,
+                         const fs::path& proof) {
+    const auto is_covered = [&](const BuildJob& wanted) {
+        return std::any_of(record.proofs.begin(), record.proofs.end(), [&](const BuildJob& done) {
+            return done.gpus == wanted.gpus &&
+                   std::find_first_of(done.nodes.begin(), done.nodes.end(), wanted.nodes.begin(),
+                                      wanted.nodes.end()) != done.nodes.end();
+        });
+    };
+    return !plan.proofs.empty() &&
+           (read_start(record.directory / "proof.py", mebibyte) != read_file(proof, mebibyte) ||
+            !std::all_of(plan.proofs.begin(), plan.proofs.end(), is_covered));
+}
+
+/// Takes from the plan all that can change while the files stay the same.
+void bring_up_to_date(BuildRecord& record, const BuildRecord& plan) {
+    auto entry = plan.entry;
+    entry.directory = record.entry.directory;
+    if (entry.directory) entry.imports = record.entry.imports;
+    if (record.build) entry.needs = record.entry.needs;
+    record.entry = std::move(entry);
 }
 
 /// Whether an attempt that was under way still is, and makes what is planned. If not, it has now
@@ -34,6 +77,45 @@ bool can_join(const Site& site, Schedulers& schedulers, BuildRecord& attempt,
                   ? advance_build(site, schedulers, attempt.directory, Stepper::waiting_command)
                   : cancel_build(schedulers, attempt.directory);
     return attempt.is_active();
+}
+
+/// The attempt whose files are what is planned, if there is one.
+BuildRecord* reusable_among(const Site& site, std::vector<BuildRecord>& earlier,
+                            const BuildRecord& plan) {
+    const auto is_whole = [](const BuildRecord& record) {
+        const auto damage = damage_in(record);
+        if (damage) report_warning(record.module() + " is made again, since " + *damage);
+        return !damage;
+    };
+    auto* const served = served_attempt(earlier, site.catalog());
+    if (served != nullptr && served->fingerprint == plan.fingerprint)
+        return is_whole(*served) ? served : nullptr;
+    if (earlier.empty() || earlier.back().fingerprint != plan.fingerprint) return nullptr;
+    auto& last = earlier.back();
+    const bool has_files = last.state == BuildState::published || lacks_only_a_proof(last);
+    return (has_files && is_whole(last)) || passes_its_check_now(site, last) ? &last : nullptr;
+}
+
+/// They tried something that has since been taken back, and would hide what is served.
+void drop_attempts_after(const Site& site, const BuildRecord& kept,
+                         std::vector<BuildRecord>& attempts) {
+    for (auto later = attempts.rbegin(); later->directory != kept.directory; ++later) {
+        fs::remove_all(later->cache());
+        later->state = BuildState::removed;
+        later->save();
+    }
+    remove_stray_attempts(kept.directory.parent_path(), site.layout, site.catalog());
+}
+
+void warn_of_another_python(const Catalog& catalog, const PublishedBuild& build) {
+    for (const auto* other : catalog.builds_of(build.name.version_module())) {
+        if (other->base.abi == build.base.abi || other->name.module() == build.name.module())
+            continue;
+        report_warning(build.name.module() + " has Python " + build.base.abi + ", and " +
+                       other->name.module() + " has " + other->base.abi +
+                       ", so a user's virtual environment will work with only one of them");
+        return;
+    }
 }
 
 }  // namespace
@@ -53,39 +135,30 @@ std::vector<BuildJob> proof_jobs(const std::vector<Strings>& places, const Targe
 Attempt open_attempt(const Site& site, Schedulers& schedulers, BuildRecord plan,
                      const fs::path& proof, const std::function<void(BuildRecord&)>& fill) {
     require_publishable(site.catalog(), plan.entry);
+    warn_of_another_python(site.catalog(), plan.entry);
     const auto attempts = attempts_directory(site.layout, plan.entry.name);
     const FileLock lock(attempts / ".lock");
 
-    std::optional<BuildRecord> published;
     auto earlier = attempts_to_change(attempts);
     for (auto& attempt : earlier) {
         if (attempt.is_active() && can_join(site, schedulers, attempt, plan)) return {attempt};
-        if (attempt.state == BuildState::published) published = attempt;
     }
-    const auto is_reusable = [&](const BuildRecord& record) {
-        if (record.fingerprint != plan.fingerprint) return false;
-        const auto damage = damage_in(record);
-        if (damage) report_warning(record.module() + " is made again, since " + *damage);
-        return !damage;
-    };
-    std::optional<BuildRecord> unproved;
-    if (!earlier.empty() && lacks_only_a_proof(earlier.back())) unproved = earlier.back();
-    // What was published without a proof gets one, once there is a node for it.
-    if (published && published->proofs.empty() && !plan.proofs.empty()) {
-        unproved = published;
-    } else if (published && is_reusable(*published)) {
-        publish(site, published->entry);  // mends a lost index or modulefile
-        return {*published};
-    }
-    if (unproved && is_reusable(*unproved)) {
-        auto& record = *unproved;
-        record.state = BuildState::proving;
-        record.failed_job.reset();
-        record.scheduler = plan.scheduler;
-        record.publish_unproved = plan.publish_unproved;
-        record.proofs = plan.proofs;
-        write_proofs(site, record, proof);
-        return {record, true};
+    if (auto* const record = reusable_among(site, earlier, plan)) {
+        drop_attempts_after(site, *record, earlier);
+        const Json before = record->entry;
+        bring_up_to_date(*record, plan);
+        if (record->state == BuildState::published && !needs_proving_again(*record, plan, proof)) {
+            publish(site, record->entry);  // also mends a lost index or modulefile
+            record->save();
+            return {*record, before != Json(record->entry)};
+        }
+        record->state = BuildState::proving;
+        record->failed_job.reset();
+        record->scheduler = plan.scheduler;
+        record->publish_unproved = plan.publish_unproved;
+        record->proofs = plan.proofs;
+        write_proofs(site, *record, proof);
+        return {*record, true};
     }
 
     plan.directory = next_attempt(attempts);
@@ -95,6 +168,8 @@ Attempt open_attempt(const Site& site, Schedulers& schedulers, BuildRecord plan,
     }
     make_directories(plan.directory);
     fill(plan);
+    if (const auto packages = packages_in(plan.entry.base.prefix); !packages.packages.empty())
+        write_atomically(plan.package_list(), without_credentials(packages.explicit_list()));
     write_proofs(site, plan, proof);
     return {plan, true};
 }

@@ -32,15 +32,6 @@ std::string explicit_list(const Site& site, const Strings& specs) {
     return text;
 }
 
-/// conda notes each package's URL, and links files from a cache that any umask may have filled.
-void make_fit_to_share(const fs::path& prefix, const Environment& environment) {
-    for (const auto& file : list_directory(prefix / "conda-meta")) {
-        if (fs::is_regular_file(file))
-            write_atomically(file, without_secrets(read_file(file, 256 * mebibyte), environment));
-    }
-    share_tree(prefix);
-}
-
 /// Takes the archive from conda's own cache, where it lies beside its unpacked files.
 void keep_package(const Site& site, const Json& package, const Download& download) {
     const auto kept = download_path(site, download);
@@ -56,6 +47,14 @@ void keep_package(const Site& site, const Json& package, const Download& downloa
 }
 
 }  // namespace
+
+void make_fit_to_share(const fs::path& prefix, const Environment& environment) {
+    for (const auto& file : list_directory(prefix / "conda-meta")) {
+        if (fs::is_regular_file(file))
+            write_atomically(file, without_secrets(read_file(file, 256 * mebibyte), environment));
+    }
+    share_tree(prefix);
+}
 
 void make_conda_environment(const Site& site, const Strings& specs, const fs::path& prefix) {
     const auto finished = prefix / ".tfhpc-specs";
@@ -73,7 +72,7 @@ void make_conda_environment(const Site& site, const Strings& specs, const fs::pa
         write_atomically(scratch.path() / "packages.txt", explicit_list(site, specs));
         words.insert(words.end(), {"--offline", "--file", scratch.path() / "packages.txt"});
     } else {
-        words.insert(words.end(), {"--override-channels", "--channel", "conda-forge"});
+        words.insert(words.end(), {"--override-channels", "--channel", site.config.build.channel});
         words.insert(words.end(), specs.begin(), specs.end());
     }
     // Else the solver may pick packages that are tuned to this machine's CPU, or need its glibc.

@@ -4,8 +4,8 @@
 
 namespace tfhpc {
 
-/// Copies a build's wheel and record into a directory, with a requirements.txt that pins the
-/// wheel's dependencies to the base's versions. Returns the files.
+/// Writes into a directory a build's record, the conda packages of its base, and any wheel with a
+/// requirements.txt that pins its dependencies to the base's versions. Returns the files.
 std::vector<fs::path> export_build(const BuildRecord& record, const fs::path& directory);
 
 }  // namespace tfhpc

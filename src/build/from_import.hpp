@@ -22,6 +22,7 @@ struct ImportFindings {
     Audit audit;  ///< of the wheel and its base together
     std::optional<fs::path> wheel;
     fs::path proof;
+    std::optional<InputError> overruled;  ///< by --isa; it stands unless a node can disprove it
 };
 
 /// Reads the files and works out the module's name. Changes nothing. Throws InputError for bad

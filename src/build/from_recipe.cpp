@@ -34,6 +34,7 @@ public:
         record_.entry.name = build_name(recipe);
         record_.entry.description = recipe.description;
         record_.entry.recipe = recipe.name;
+        record_.entry.origin = Origin::compiled;
         record_.entry.uses_openmp = recipe.uses_openmp;
         record_.entry.needs = recipe.target.level.requirements();
         record_.scheduler = fleet.scheduler;
@@ -120,15 +121,14 @@ private:
 
         const auto needs = base_requirements(site_, base, !recipe_.base_conda.empty());
         const auto verdict = fit(needs, least_node_of(recipe_.target, record_.glibc_limit));
-        if (verdict.verdict == Verdict::fails) {
+        if (verdict.is_blocked()) {
             refuse({Error("its base would not run: a node of group " + recipe_.target.name() + ' ' +
-                              join(verdict.reasons, ", and "),
+                              verdict.why(),
                           "`tfhpc check " + base.prefix + "` shows which file needs that.")});
             return;
         }
         auto kept = needs;
-        kept.uncertain.clear();  // the proof settles these
-        kept.doubts.clear();
+        kept.leave_doubts_to_the_proof();
         kept.gpu_code.clear();
         record_.entry.needs.merge(kept);
     }

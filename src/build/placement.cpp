@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "support/error.hpp"
 #include "support/hostlist.hpp"
@@ -17,7 +18,7 @@ std::vector<Node> those(const std::vector<Node>& nodes, Test test) {
 }
 
 std::vector<Node> able_to_run(const Requirements& needs, const std::vector<Node>& nodes) {
-    return those(nodes, [&](const Node& node) { return may_run(needs, node); });
+    return those(nodes, [&](const Node& node) { return !fit(needs, node).is_blocked(); });
 }
 
 bool is_less_capable(const Node& a, const Node& b) {
@@ -62,8 +63,7 @@ Strings place_build(const Requirements& needs, const std::optional<Version>& gli
     auto able = able_to_run(needs, allowed);
     if (able.empty()) {
         const auto& best = *std::max_element(allowed.begin(), allowed.end(), is_less_capable);
-        throw Error("no build node can run it: " + best.name + ' ' +
-                        join(fit(needs, best).reasons, ", and "),
+        throw Error("no build node can run it: " + best.name + ' ' + fit(needs, best).why(),
                     named.empty() ? "A build runs its own output, so it needs such a node."
                                   : "Add one that can to build.nodes in site.toml.");
     }
@@ -77,19 +77,32 @@ Strings place_build(const Requirements& needs, const std::optional<Version>& gli
 std::vector<Node> own_nodes(const Target& target, const std::vector<Node>& nodes,
                             const GroupPolicy& policy) {
     return those(policy.served_by(target.level, nodes),
-                 [&](const Node& node) { return runs(target.requirements(), node); });
+                 [&](const Node& node) { return fit(target.requirements(), node).runs(); });
 }
 
 std::vector<Strings> place_proofs(const Target& target, const Requirements& needs,
                                   const std::vector<Node>& nodes, const GroupPolicy& policy) {
+    return place_proofs(target, needs, nodes, own_nodes(target, nodes, policy), policy.isa);
+}
+
+std::vector<Strings> place_proofs(const Target& target, const Requirements& needs,
+                                  const std::vector<Node>& nodes, const std::vector<Node>& own,
+                                  const IsaTable& isa) {
     const bool uses_gpus = !target.capabilities.empty();
-    const auto able = those(able_to_run(needs, nodes), [&](const Node& node) {
-        return !uses_gpus ||
-               (node.gpu_status != GpuStatus::broken && runs(target.requirements(), node));
+    const auto able = those(nodes, [&](const Node& node) {
+        if (!uses_gpus)
+            return !fit(needs, needs.needs_driver ? node : node.without_gpus()).is_blocked();
+        return node.gpu_status != GpuStatus::broken && !fit(needs, node).is_blocked() &&
+               fit(target.requirements(), node).runs();
     });
+    std::set<std::string> own_names;
+    for (const auto& node : own) own_names.insert(node.name);
     std::map<Strings, Strings> by_system;
-    for (const auto& node : own_nodes(target, able, policy)) {
-        Strings system{node.glibc.value_or(Version()).text(), node.os.value_or("")};
+    for (const auto& node : able) {
+        if (!own_names.contains(node.name)) continue;
+        const auto* level = isa.highest_on(node);
+        Strings system{node.glibc.value_or(Version()).text(), node.os.value_or(""),
+                       level != nullptr ? level->name : ""};
         if (uses_gpus)
             system.insert(system.end(), {node.gpu_driver.value_or(""),
                                          Target{target.level, node.capabilities()}.name()});

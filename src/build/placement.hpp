@@ -22,10 +22,15 @@ Strings place_build(const Requirements& needs, const std::optional<Version>& gli
 std::vector<Node> own_nodes(const Target& target, const std::vector<Node>& nodes,
                             const GroupPolicy& policy);
 
-/// Where to prove: one set of nodes for each operating system among the target's own, and for each
-/// GPU and driver. A target with no nodes of its own is proved on the least capable that can run
-/// it. Empty if none can.
+/// Where to prove: one set of nodes for each level and operating system among the target's own, and
+/// for each GPU and driver. A target with no nodes of its own is proved on the least capable that
+/// can run it. Empty if none can.
 std::vector<Strings> place_proofs(const Target& target, const Requirements& needs,
                                   const std::vector<Node>& nodes, const GroupPolicy& policy);
+
+/// The same for a build that is meant for the nodes `own`, whatever their groups.
+std::vector<Strings> place_proofs(const Target& target, const Requirements& needs,
+                                  const std::vector<Node>& nodes, const std::vector<Node>& own,
+                                  const IsaTable& isa);
 
 }  // namespace tfhpc

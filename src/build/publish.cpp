@@ -2,10 +2,12 @@
 
 #include <ctime>
 
+#include "build/environments.hpp"
 #include "build/record.hpp"
 #include "build/runtime.hpp"
 #include "model/index_file.hpp"
 #include "render/modulefiles.hpp"
+#include "site/packages.hpp"
 #include "support/console.hpp"
 #include "support/process.hpp"
 #include "support/quote.hpp"
@@ -46,6 +48,10 @@ void write_published(const Site& site, const Catalog& catalog) {
         write_atomically(site.layout.modulefiles() / file->first, file->second);
     }
     delete_stale_modulefiles(site, modulefiles);
+    for (const auto& arch : architectures_without_launcher(site.layout, catalog)) {
+        report_warning("the site has no launcher for " + arch + ". Build tfhpc on such a node, " +
+                       "and run `tfhpc modules` there once");
+    }
     if (!site.config.update_cache.empty() &&
         !succeeds({site.config.update_cache, site.environment})) {
         report_warning("modules.update_cache failed, so `module avail` may be out of date: " +
@@ -53,52 +59,64 @@ void write_published(const Site& site, const Catalog& catalog) {
     }
 }
 
-/// Drops the retired builds whose grace has passed. Returns their directories.
-std::vector<fs::path> take_expired(const Site& site, Catalog& catalog) {
-    std::vector<fs::path> attempts;
+/// Drops the retired builds whose grace has passed, and returns them.
+std::vector<PublishedBuild> take_expired(const Site& site, Catalog& catalog) {
+    std::vector<PublishedBuild> expired;
     std::erase_if(catalog.retired, [&](const RetiredBuild& retired) {
         if (std::time(nullptr) - retired.since < site.config.build.grace_seconds) return false;
-        const auto attempt = (site.layout.root / retired.build.directory.value_or(""))
-                                 .lexically_normal()
-                                 .parent_path();
-        // An imported environment is not the site's to delete.
-        if (attempt.parent_path() == site.layout.builds() / retired.build.name.module())
-            attempts.push_back(attempt);
+        expired.push_back(retired.build);
         return true;
     });
-    return attempts;
+    return expired;
+}
+
+void delete_files_of(const Site& site, const std::vector<PublishedBuild>& expired) {
+    for (const auto& build : expired) {
+        const auto attempt =
+            (site.layout.root / build.directory.value_or("")).lexically_normal().parent_path();
+        // An imported environment is not the site's to delete.
+        if (attempt.parent_path() == attempts_directory(site.layout, build.name) &&
+            !has_newer_record(attempt))
+            remove_atomically(attempt);
+    }
+    if (!expired.empty()) delete_unused_environments(site, expired);
 }
 
 }  // namespace
 
 void require_publishable(const Catalog& catalog, const PublishedBuild& build) {
-    const std::string hint =
-        "Tell this one apart with a suffix: `suffix` in a recipe, or --suffix for an import.";
-    const auto version = build.name.version_module();
     for (const auto& other : catalog.builds) {
-        if (other.name.version_module() != version) {
-            for (const auto& module : other.name.modules()) {
-                if (!contains(build.name.modules(), module)) continue;
-                throw Error(module + " is a module of " + other.name.version_module(), hint);
-            }
-        } else if (other.base.prefix != build.base.prefix) {
-            throw Error(version + " is published on another base, " + other.base.prefix +
-                            ", and all builds of a version share one",
-                        hint);
+        if (other.name.version_module() == build.name.version_module()) continue;
+        for (const auto& module : other.name.modules()) {
+            if (!contains(build.name.modules(), module)) continue;
+            throw Error(module + " is a module of " + other.name.version_module(),
+                        "Tell this one apart with a suffix: `suffix` in a recipe, or --suffix.");
         }
     }
+}
+
+std::string system_that_differs(const Requirements& needs, const Requirements& other) {
+    if (needs.cuda && needs.cuda != other.cuda) return "cuda" + needs.cuda->text();
+    if (needs.glibc != other.glibc) return "glibc" + needs.glibc.value_or(Version()).text();
+    return needs.system_glibcxx && needs.system_glibcxx != other.system_glibcxx
+               ? "glibcxx" + needs.system_glibcxx->text()
+               : "";
+}
+
+Catalog with_the_sites_settings(const Site& site, Catalog catalog) {
+    catalog.threads = site.config.threads;
+    const Packages packages(site.resources);
+    for (auto& build : catalog.builds) build.threads = packages.about(build).threads;
+    return catalog;
 }
 
 void change_published(const Site& site, const std::function<void(Catalog&)>& change) {
     const FileLock lock(site.layout.root / ".index.lock");
     auto catalog = site.catalog();
     change(catalog);
-    catalog.threads = site.config.threads;
     const auto expired = take_expired(site, catalog);
-    write_published(site, catalog);
-    for (const auto& attempt : expired) {
-        if (!has_newer_record(attempt)) remove_atomically(attempt);
-    }
+    write_published(site, with_the_sites_settings(site, catalog));
+    delete_files_of(site, expired);
 }
 
 void publish(const Site& site, const PublishedBuild& build) {

@@ -6,9 +6,15 @@
 
 namespace tfhpc {
 
-/// Throws Error if the site could not serve this build under this name: its version is published
-/// on another base, or its modules' names belong to something else.
+/// Throws Error if the names of this build's modules belong to another version.
 void require_publishable(const Catalog& catalog, const PublishedBuild& build);
+
+/// What to add to a build's name to tell it from another for the same target: glibc2.28, or
+/// cuda12.9. Empty if they need the same of a node's system.
+std::string system_that_differs(const Requirements& needs, const Requirements& other);
+
+/// The launcher reads only the index, so that repeats what it needs of the site's TOML files.
+Catalog with_the_sites_settings(const Site& site, Catalog catalog);
 
 /// Adds a build to the index in one rename, and then writes the modulefiles. Safe to repeat.
 void publish(const Site& site, const PublishedBuild& build);

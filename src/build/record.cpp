@@ -143,6 +143,21 @@ std::vector<BuildRecord> load_attempts(const fs::path& attempts) {
     return records;
 }
 
+BuildRecord* served_attempt(std::vector<BuildRecord>& attempts, const Catalog& catalog) {
+    BuildRecord* found = nullptr;
+    for (auto& attempt : attempts) {
+        const auto* served = catalog.find(attempt.entry.name);
+        if (served == nullptr || !served->has_the_files_of(attempt.entry) ||
+            attempt.state == BuildState::removed)
+            continue;
+        // Attempts at one environment have the same files, and a later one may have failed.
+        if (found == nullptr || attempt.state == BuildState::published ||
+            found->state != BuildState::published)
+            found = &attempt;
+    }
+    return found;
+}
+
 bool has_newer_record(const fs::path& attempt) {
     try {
         refuse_newer_record(attempt / record_name);

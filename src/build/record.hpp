@@ -51,7 +51,7 @@ struct BuildRecord {
     BuildState state = BuildState::building;
     std::string detail;                     ///< what it waits for, or why it ended
     std::optional<std::string> failed_job;  ///< whose log tells more
-    std::optional<BuildJob> build;          ///< none for an import
+    std::optional<BuildJob> build;          ///< only where it is compiled
     std::vector<BuildJob> proofs;
 
     [[nodiscard]] std::string module() const { return entry.name.module(); }
@@ -69,6 +69,8 @@ struct BuildRecord {
     }
     [[nodiscard]] fs::path wheel_directory() const { return directory / "wheel"; }
     [[nodiscard]] fs::path library() const { return directory / "lib"; }
+    /// The exact packages of its base, if that is one of conda's.
+    [[nodiscard]] fs::path package_list() const { return directory / "packages.txt"; }
     /// Shared by the attempts that have the same ingredients.
     [[nodiscard]] fs::path cache() const {
         return directory.parent_path() / ("cache-" + fingerprint.substr(0, 12));
@@ -90,6 +92,9 @@ std::vector<BuildRecord> load_attempts(const fs::path& attempts);
 
 /// The same, for one who will change them. Throws if a later release has written any.
 std::vector<BuildRecord> attempts_to_change(const fs::path& attempts);
+
+/// The one among the attempts at a build whose files the index serves, or null.
+BuildRecord* served_attempt(std::vector<BuildRecord>& attempts, const Catalog& catalog);
 
 bool has_newer_record(const fs::path& attempt);
 

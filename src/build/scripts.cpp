@@ -190,8 +190,7 @@ std::string render_proof_script(const Site& site, const BuildRecord& record,
     const auto& entry = record.entry;
     TemplateData data{
         .texts = {{"heading", one_line(record.module())}, {"python", entry.base.python}},
-        .flags = {{"has_wheel", entry.directory.has_value()},
-                  {"uses_gpu", entry.name.is_for_gpus()}}};
+        .flags = {{"has_wheel", entry.directory.has_value()}, {"uses_gpu", entry.serves_gpus()}}};
     add_modules(site, entry.base.modules, data);
     add_preamble(site, record.directory, job, data);
     return render(site, "proof", data);

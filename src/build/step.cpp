@@ -1,11 +1,14 @@
 #include "build/step.hpp"
 
 #include <algorithm>
+#include <csignal>
 #include <ctime>
 
+#include "build/environments.hpp"
 #include "build/publish.hpp"
 #include "build/wheel_check.hpp"
 #include "support/console.hpp"
+#include "support/hostlist.hpp"
 
 namespace tfhpc {
 namespace {
@@ -14,6 +17,12 @@ namespace {
 class BuildFailure : public Error {
 public:
     using Error::Error;
+};
+
+/// A job ran to its end, and its own result is a failure.
+class JobFailure : public BuildFailure {
+public:
+    using BuildFailure::BuildFailure;
 };
 
 Strings unfinished_jobs(const BuildRecord& record, Stepper stepper) {
@@ -35,12 +44,48 @@ public:
             if (!has_passed(*record_.build)) return;
             check_wheel();
         }
-        bool proved = true;
-        for (auto& proof : record_.proofs) proved = has_passed(proof) && proved;
-        if (proved) finish();
+        bool have_ended = true;
+        std::optional<JobFailure> failure;
+        for (auto& proof : record_.proofs) {
+            try {
+                have_ended = has_passed(proof) && have_ended;
+            } catch (const JobFailure& own) {
+                // Of a build that is in use, each proof goes on, to learn where it can stay.
+                if (!withdraw_from(proof.nodes)) throw;
+                failure = own;
+            }
+        }
+        if (!have_ended) return;
+        if (failure) {
+            throw BuildFailure(failure->what() + std::string(", so it is withdrawn from ") +
+                               compress_hostlist(withdrawn_));
+        }
+        finish();
     }
 
 private:
+    /// False if the index does not serve these files.
+    bool withdraw_from(const Strings& nodes) {
+        const auto catalog = site_.catalog();
+        const auto* served = catalog.find(record_.entry.name);
+        if (served == nullptr || !served->has_the_files_of(record_.entry)) return false;
+        std::set<std::string> names(served->withdrawn_from.begin(), served->withdrawn_from.end());
+        names.insert(nodes.begin(), nodes.end());
+        for (const auto& proof : record_.proofs) {
+            for (const auto& node : proof.passed_on ? proof.nodes : Strings{}) names.erase(node);
+        }
+        withdrawn_.assign(names.begin(), names.end());
+        if (withdrawn_ == served->withdrawn_from) return true;
+        change_published(site_, [&](Catalog& latest) {
+            for (auto& build : latest.builds) {
+                if (build.name.module() == record_.module() &&
+                    build.has_the_files_of(record_.entry))
+                    build.withdrawn_from = withdrawn_;
+            }
+        });
+        return true;
+    }
+
     [[nodiscard]] bool others_are_queued() const {
         Strings ids;
         for (const auto& build : latest_attempts(site_.layout)) {
@@ -123,7 +168,12 @@ private:
 
     [[noreturn]] void fail(const BuildJob& job, const std::string& what) {
         record_.failed_job = job.name;
-        throw BuildFailure(job.name + " job " + *job.id + ' ' + what);
+        const auto cause = job.name + " job " + *job.id + ' ' + what;
+        // One that was stopped from outside has shown nothing about the build.
+        const auto result = record_.result_of(job);
+        if (!result || result->status == 128 + SIGTERM || result->status == 128 + SIGKILL)
+            throw BuildFailure(cause);
+        throw JobFailure(cause);
     }
 
     /// Queues the job if need be, and tells whether it has succeeded.
@@ -165,7 +215,7 @@ private:
     void check_wheel() {
         try {
             accept_built_wheel(site_, record_);
-        } catch (const InputError& error) {
+        } catch (const WheelRefused& error) {
             record_.failed_job = record_.build->name;
             throw BuildFailure(error.full_text());
         }
@@ -191,14 +241,32 @@ private:
         Strings nodes;
         for (const auto& proof : record_.proofs) nodes.push_back(*proof.passed_on);
         record_.state = BuildState::published;
-        record_.detail = (record_.build ? "built on " + *record_.build->passed_on : "imported") +
-                         (nodes.empty() ? ", not proved" : ", proved on " + in_words(nodes));
+        record_.detail = record_.build ? "built on " + *record_.build->passed_on
+                         : record_.entry.origin == Origin::installed ? "installed"
+                                                                     : "imported";
+        record_.detail += nodes.empty() ? ", not proved" : ", proved on " + in_words(nodes);
+        if (record_.entry.is_held_to_cpu)
+            record_.detail += "; for the CPU only, since no node has its GPUs";
     }
 
     const Site& site_;
     Scheduler& scheduler_;
     BuildRecord& record_;
+    Strings withdrawn_;
 };
+
+/// Jobs with lower ids were submitted before now. A silent controller leaves that to be told by
+/// when a job loaded its module.
+std::optional<std::int64_t> next_slurm_job(Schedulers& schedulers) {
+    try {
+        return schedulers.preferred() == "slurm" ? schedulers.get("slurm").cluster().next_job
+                                                 : std::nullopt;
+    } catch (const Error& error) {
+        report_warning(std::string(error.what()) +
+                       ", so jobs that are still queued lose the build");
+        return std::nullopt;
+    }
+}
 
 }  // namespace
 
@@ -243,8 +311,10 @@ bool remove_build(const Site& site, Schedulers& schedulers, const BuildName& nam
     for (const auto& attempt : attempts_to_change(attempts))
         cancel_build(schedulers, attempt.directory);
     bool was_published = false;
+    const auto next_job =
+        site.catalog().find(name) != nullptr ? next_slurm_job(schedulers) : std::nullopt;
     change_published(site, [&](Catalog& catalog) {
-        was_published = catalog.retire(name.module(), std::time(nullptr));
+        was_published = catalog.retire(name.module(), std::time(nullptr), next_job);
     });
     for (auto& attempt : load_attempts(attempts)) {
         fs::remove_all(attempt.cache());
@@ -253,6 +323,7 @@ bool remove_build(const Site& site, Schedulers& schedulers, const BuildName& nam
         attempt.save();
     }
     remove_stray_attempts(attempts, site.layout, site.catalog());
+    delete_unused_environments(site);
     return was_published;
 }
 

@@ -6,8 +6,9 @@
 #include "build/placement.hpp"
 
 namespace tfhpc {
+namespace {
 
-void accept_built_wheel(const Site& site, BuildRecord& record) {
+void check_wheel(const AuditSetting& setting, const Target& target, BuildRecord& record) {
     auto wheels = list_directory(record.wheel_directory());
     std::erase_if(wheels, [](const fs::path& file) { return file.extension() != ".whl"; });
     if (wheels.size() != 1) {
@@ -17,24 +18,22 @@ void accept_built_wheel(const Site& site, BuildRecord& record) {
     fs::remove_all(record.library());
     make_directories(record.library());
     install_wheel(wheels[0], record.library());
-    auto audit = audit_path(record.library(), setting_on(site, record.entry.base));
+    auto audit = audit_path(record.library(), setting);
 
-    const auto target = parse_target(record.entry.name.target, site.isa());
     const auto verdict = fit(audit.needs, least_node_of(target, record.glibc_limit));
     if (!audit.needs.faults.empty())
         throw InputError("the wheel would not load: " + audit.needs.faults.front());
-    if (verdict.verdict == Verdict::fails || verdict.verdict == Verdict::jit) {
-        auto cause = "the wheel would not run: a node of group " + target.name() + ' ' +
-                     join(verdict.reasons, ", and ");
+    if (verdict.is_blocked() || verdict.needs_jit()) {
+        auto cause =
+            "the wheel would not run: a node of group " + target.name() + ' ' + verdict.why();
         const auto excess = missing_from(target.level.features, audit.needs.features);
         if (!excess.empty()) cause += " (" + audit.required.at(*excess.begin()) + ")";
         throw InputError(cause, excess.empty()
-                                    ? "The remedy: " + join(verdict.remedies, "; ") + '.'
+                                    ? "The remedy: " + join(verdict.remedies(), "; ") + '.'
                                     : "Look for -m options in the source's BUILD files.");
     }
     // The flags were ours and the proof comes next, which settles what the code left open.
-    audit.needs.uncertain.clear();
-    audit.needs.doubts.clear();
+    audit.needs.leave_doubts_to_the_proof();
     if (!audit.needs.gpu_code.empty())
         record.entry.needs.gpu_code.clear();  // what it has, for what was asked
     audit.needs.python = read_wheel(wheels[0]).python_tag;
@@ -42,6 +41,19 @@ void accept_built_wheel(const Site& site, BuildRecord& record) {
     record.entry.imports = importable_names(record.library());
     record.provenance["wheel"] = wheels[0].filename();
     record.provenance["wheel_sha256"] = checksum_of_file(wheels[0]);
+}
+
+}  // namespace
+
+void accept_built_wheel(const Site& site, BuildRecord& record) {
+    // A fault in the site's own files is not the wheel's, so they are read first.
+    const auto setting = setting_on(site, record.entry.base);
+    const auto target = parse_target(record.entry.name.target, site.isa());
+    try {
+        check_wheel(setting, target, record);
+    } catch (const InputError& error) {
+        throw WheelRefused(error.what(), error.hint());
+    }
 }
 
 std::optional<std::string> damage_in(const BuildRecord& record) {

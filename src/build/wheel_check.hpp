@@ -5,8 +5,14 @@
 
 namespace tfhpc {
 
+/// A compiled wheel is not what its module would claim.
+class WheelRefused : public Error {
+public:
+    using Error::Error;
+};
+
 /// Installs the wheel that a build job left, and adds what it needs to the record. Throws
-/// InputError if it is not what its module would claim.
+/// WheelRefused, and any other Error for trouble that is not the wheel's.
 void accept_built_wheel(const Site& site, BuildRecord& record);
 
 /// How an attempt's wheel or installed files differ from what was checked, if they do.

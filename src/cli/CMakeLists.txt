@@ -10,10 +10,10 @@ target_link_libraries(tfhpc PRIVATE tfhpc_cli tfhpc_plain_strings)
 tfhpc_stand_alone(tfhpc)
 
 tfhpc_program(tfhpc-full libexec/tfhpc
-  main.cpp audit_report.cpp follow.cpp groups_report.cpp job_request.cpp
+  main.cpp audit_report.cpp follow.cpp groups_report.cpp install_report.cpp job_request.cpp
   build.cpp cancel.cpp check.cpp complete.cpp container.cpp doctor.cpp export.cpp fetch.cpp
-  groups.cpp import.cpp init.cpp jobgen.cpp logs.cpp manual.cpp modules.cpp promote.cpp remove.cpp
-  status.cpp step.cpp which.cpp)
+  groups.cpp import.cpp init.cpp install.cpp jobgen.cpp logs.cpp manual.cpp modules.cpp promote.cpp
+  remove.cpp status.cpp step.cpp which.cpp)
 target_link_libraries(tfhpc-full PRIVATE tfhpc_cli tfhpc_container tfhpc_doctor)
 
 set(man ${PROJECT_BINARY_DIR}/share/man/man1)

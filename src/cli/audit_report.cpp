@@ -53,7 +53,7 @@ std::string audit_report(const IsaTable& table, const Audit& audit) {
     for (const auto& fault : needs.faults) rows.push_back({"Fault", fault});
     if (!audit.notes.empty()) {
         rows.push_back(
-            {"Note", counted(audit.notes.size(), "fault") +
+            {"Note", counted(audit.notes.size(), "finding") +
                          " in parts that are loaded on demand, such as: " + audit.notes[0]});
     }
     for (const auto& doubt : needs.doubts) rows.push_back({"Undecided", doubt});

@@ -46,8 +46,7 @@ bool for_each_group(const std::vector<Recipe>& recipes,
 }
 
 int dry_run(const Site& site, const BuildOptions& options) {
-    auto nodes = site.nodes();
-    if (nodes.empty() && options.targets.empty()) nodes.push_back(survey_this_machine(site));
+    const auto nodes = options.targets.empty() ? nodes_without_saving(site) : site.nodes();
     Strings scripts;
     const bool all_went = for_each_group(
         recipes_to_build(site, options.recipe, nodes, options.groups, options.targets),
@@ -71,11 +70,7 @@ int build(const Site& site, const BuildOptions& options) {
     const auto recipes =
         recipes_to_build(site, options.recipe, fleet.surveyed, options.groups, options.targets);
     const bool all_went = for_each_group(recipes, [&](const Recipe& recipe) {
-        const auto attempt = start_build(site, schedulers, fleet, recipe, options.wishes);
-        const auto& record = builds.emplace_back(attempt.record);
-        if (!attempt.is_new)
-            report_progress(record.module() +
-                            (record.is_active() ? ": under way" : ": up to date"));
+        builds.push_back(announced(start_build(site, schedulers, fleet, recipe, options.wishes)));
     });
     const int status = follow_builds(site, schedulers, builds, options.follow);
     return status == exit_yes && !all_went ? exit_no : status;
@@ -99,7 +94,7 @@ Command build_command() {
                         {"--no-wait", &options->follow.no_wait, "Return once the jobs are queued"},
                         {"--json", &options->follow.json, "Print JSON"}},
             .run = [options](const Context& context) {
-                return build(context.site_to_write(), *options);
+                return build(options->dry_run ? context.site() : context.site_to_write(), *options);
             }};
 }
 

@@ -29,11 +29,12 @@ Json check_json(const Site& site, const Audit& audit, const std::vector<Node>& n
     needs["notes"] = audit.notes;
     auto verdicts = Json::array();
     for (const auto& node : nodes) {
-        const auto [verdict, reasons, remedies] = fit(audit.needs, node);
+        const auto found = fit(audit.needs, node);
         verdicts.push_back({{"node", node.name},
-                            {"verdict", name_of(verdict)},
-                            {"reasons", reasons},
-                            {"remedies", remedies}});
+                            {"verdict", found.verdict()},
+                            {"needs_jit", found.needs_jit()},
+                            {"reasons", found.reasons()},
+                            {"remedies", found.remedies()}});
     }
     return {{"requires", needs}, {"nodes", verdicts}};
 }
@@ -47,9 +48,9 @@ std::string verdict_table(const Site& site, const Audit& audit, const std::vecto
     for (const auto& group : grouping.groups) {
         std::map<Strings, Strings> alike;
         for (const auto& node : group.nodes) {
-            const auto [verdict, reasons, remedies] = fit(audit.needs, node);
-            alike[{name_of(verdict), join(reasons, "; "), join(remedies, "; ")}].push_back(
-                node.name);
+            const auto found = fit(audit.needs, node);
+            alike[{found.verdict(), join(found.reasons(), "; "), join(found.remedies(), "; ")}]
+                .push_back(node.name);
         }
         for (const auto& [answer, names] : alike) {
             rows.push_back(
@@ -84,7 +85,7 @@ int check(const Site& site, const CheckOptions& options) {
     print_text(options.json
                    ? json_text(check_json(site, audit, nodes))
                    : audit_report(site.isa(), audit) + '\n' + verdict_table(site, audit, nodes));
-    const auto runs_there = [&](const Node& node) { return runs(audit.needs, node); };
+    const auto runs_there = [&](const Node& node) { return fit(audit.needs, node).runs(); };
     return std::all_of(nodes.begin(), nodes.end(), runs_there) ? exit_yes : exit_no;
 }
 

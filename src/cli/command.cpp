@@ -11,4 +11,9 @@ Site Context::site_to_write() const {
     return site();
 }
 
+Site Context::site_to_follow() const {
+    ::umask(022);
+    return site();
+}
+
 }  // namespace tfhpc

@@ -24,6 +24,9 @@ struct Context {
     [[nodiscard]] Site site() const { return Site::open(layout(), prefix, environment); }
     /// Also makes all that is created from here on readable by the site's users.
     [[nodiscard]] Site site_to_write() const;
+    /// For a command that only looks, but may take a build's next step on the way. What that
+    /// creates is readable too, and what the admin has written keeps its permissions.
+    [[nodiscard]] Site site_to_follow() const;
 };
 
 /// `--name` is an option; any other name is an operand, which is required if it is a plain string.
@@ -57,6 +60,7 @@ Command fetch_command();
 Command groups_command();
 Command import_command();
 Command init_command();
+Command install_command();
 Command jobgen_command();
 Command logs_command();
 Command modules_command();

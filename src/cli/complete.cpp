@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <memory>
 
+#include "build/install_request.hpp"
 #include "build/record.hpp"
 #include "cli/command.hpp"
 #include "cli/parser.hpp"
@@ -15,6 +16,7 @@ Strings values_for(const Site& site, const Option& option) {
     const auto& kind = option.name.starts_with('-') ? option.placeholder : option.name;
     if (contains(kind, '|')) return split(kind, '|');
     if (kind == "RECIPE") return site.resources.recipe_names();
+    if (kind == "PACKAGE") return installable_names(Packages(site.resources));
     if (option.name == "--node" || kind == "LIST") return names_of(site.nodes());
     Strings values = option.name == "--target" || kind == "LEVEL" ? site.isa().names() : Strings{};
     if (kind == "G" || kind == "P" || option.name == "--target") {

@@ -5,6 +5,7 @@
 #include "cli/findings_report.hpp"
 #include "cli/selection.hpp"
 #include "launcher/this_node.hpp"
+#include "model/choice.hpp"
 #include "scheduler/slurm.hpp"
 #include "support/console.hpp"
 #include "support/hostlist.hpp"
@@ -47,7 +48,7 @@ Strings about_nodes(const Site& site, const Strings& names) {
         Strings modules;
         for (const auto& build : catalog.builds) {
             const auto module = build.name.version_module();
-            if (node && !contains(modules, module) && catalog.choose(module, *node) != nullptr)
+            if (node && !contains(modules, module) && choose(catalog, module, *node).is_sure())
                 modules.push_back(module);
         }
         alike[!node ? "not surveyed."
@@ -101,7 +102,7 @@ PastJob own_job(const Environment& environment, const std::string& status) {
     return {"FAILED", static_cast<int>(number),
             expand_hostlist(
                 environment.get("SLURM_JOB_NODELIST").value_or(this_node_name(environment))),
-            holds_a_gpu(environment), fs::is_regular_file(output) ? output : "/dev/null"};
+            was_granted_a_gpu(environment), fs::is_regular_file(output) ? output : "/dev/null"};
 }
 
 int explain(const Site& site, const ExplainOptions& options) {

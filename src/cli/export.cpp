@@ -11,21 +11,21 @@ namespace tfhpc {
 Command export_command() {
     auto module = std::make_shared<std::string>();
     auto directory = std::make_shared<std::string>();
-    return {.name = "export",
-            .summary = "Copy out a build's wheel and its pinned requirements, for pip elsewhere",
-            .example = "tfhpc export tensorflow/1.12.3-avx -o wheels",
-            .options = {{"BUILD", module.get(), "The build's module name"},
-                        {"-o,--output", directory.get(), "Where to", "DIR"}},
-            .run = [module, directory](const Context& context) {
-                const auto site = context.site();
-                auto build = find_build(site, *module);
-                // What is published, and not a later attempt that has not got so far.
-                for (const auto& attempt : load_attempts(build.directory.parent_path())) {
-                    if (attempt.state == BuildState::published) build = attempt;
-                }
-                for (const auto& file : export_build(build, *directory)) print_line(file.string());
-                return exit_yes;
-            }};
+    return {
+        .name = "export",
+        .summary = "Copy out a build's exact list of packages and any wheel, to install elsewhere",
+        .example = "tfhpc export tensorflow/1.12.3-avx -o wheels",
+        .options = {{"BUILD", module.get(), "The build's module name"},
+                    {"-o,--output", directory.get(), "Where to", "DIR"}},
+        .run = [module, directory](const Context& context) {
+            const auto site = context.site();
+            auto build = find_build(site, *module);
+            // What is published, and not a later attempt that has not got so far.
+            auto attempts = load_attempts(build.directory.parent_path());
+            if (const auto* served = served_attempt(attempts, site.catalog())) build = *served;
+            for (const auto& file : export_build(build, *directory)) print_line(file.string());
+            return exit_yes;
+        }};
 }
 
 }  // namespace tfhpc

@@ -10,6 +10,12 @@ Node survey_this_machine(const Site& site) {
     return Interpreter(site)(record_this_machine(site.environment, site.resources.helper("")));
 }
 
+std::vector<Node> nodes_without_saving(const Site& site) {
+    auto nodes = site.nodes();
+    if (nodes.empty()) nodes.push_back(survey_this_machine(site));
+    return nodes;
+}
+
 Fleet gather_fleet(const Site& site, Schedulers& schedulers) {
     Fleet fleet{schedulers.preferred(), {}, {}};
     if (fleet.scheduler == "slurm") {

@@ -7,6 +7,9 @@ namespace tfhpc {
 
 Node survey_this_machine(const Site& site);
 
+/// The surveyed nodes, or this machine if there are none.
+std::vector<Node> nodes_without_saving(const Site& site);
+
 /// The surveyed nodes, and where jobs can go. Without Slurm this machine is surveyed if need be.
 Fleet gather_fleet(const Site& site, Schedulers& schedulers);
 

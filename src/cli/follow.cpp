@@ -60,12 +60,17 @@ void report_failure(const Site& site, const BuildRecord& build) {
         if (!end.empty()) {
             report_progress("\nThe end of " + log.string() + ":\n" + indented(end, 4) + '\n');
             const auto signatures = load_signatures(site.resources);
-            const bool has_gpus = build.entry.name.is_for_gpus() && build.failed_job != "build";
+            const bool has_gpus = build.entry.serves_gpus() && build.failed_job != "build";
             const auto findings = scan_log(log, signatures);
             if (!findings.empty()) report_progress(findings_report(findings, has_gpus));
         }
     }
-    report_error(Error(build.module() + " was not published: " + build.detail));
+    const auto catalog = site.catalog();
+    const auto* served = catalog.find(build.entry.name);
+    const bool is_served = served != nullptr && served->has_the_files_of(build.entry);
+    report_error(Error(build.module() +
+                       (is_served ? " was not proved again: " : " was not published: ") +
+                       build.detail));
 }
 
 }  // namespace
@@ -84,7 +89,15 @@ int follow_builds(const Site& site, Schedulers& schedulers, std::vector<BuildRec
         report_failure(site, build);
         status = exit_no;
     }
-    print_builds(builds, options.json);
+    if (options.json && options.to_json) {
+        print_text(json_text(options.to_json(builds)));
+    } else if (options.json) {
+        auto list = Json::array();
+        for (const auto& build : builds) list.push_back(build_json(build));
+        print_text(json_text({{"builds", list}}));
+    } else {
+        print_builds(builds);
+    }
     if (published) {
         report_progress("To use the modules: module use " +
                         shell_word(site.layout.modulefiles().string()));
@@ -95,29 +108,33 @@ int follow_builds(const Site& site, Schedulers& schedulers, std::vector<BuildRec
     return InterruptGuard::received() != 0 ? 128 + InterruptGuard::received() : status;
 }
 
-void print_builds(const std::vector<BuildRecord>& builds, bool json) {
+const BuildRecord& announced(const Attempt& attempt) {
+    const auto& record = attempt.record;
+    if (!attempt.is_new)
+        report_progress(record.module() + (record.is_active() ? ": under way" : ": up to date"));
+    return record;
+}
+
+Json build_json(const BuildRecord& build) {
+    auto proofs = Json::array();
+    for (const auto& proof : build.proofs)
+        proofs.push_back({{"node", proof.passed_on}, {"said", proof.last_words}});
+    return {{"build", build.module()},
+            {"progress", build.progress()},
+            {"overridden", build.overridden},
+            {"proofs", proofs},
+            {"state", name_of(build.state)},
+            {"detail", build.detail},
+            {"directory", build.directory.string()},
+            {"requires", build.entry.needs},
+            {"provenance", build.provenance}};
+}
+
+void print_builds(const std::vector<BuildRecord>& builds) {
     std::vector<Strings> rows{{"BUILD", "STATE", "DETAIL"}};
-    auto list = Json::array();
-    for (const auto& build : builds) {
+    for (const auto& build : builds)
         rows.push_back({build.module(), name_of(build.state), build.detail});
-        auto proofs = Json::array();
-        for (const auto& proof : build.proofs)
-            proofs.push_back({{"node", proof.passed_on}, {"said", proof.last_words}});
-        list.push_back({{"build", build.module()},
-                        {"progress", build.progress()},
-                        {"overridden", build.overridden},
-                        {"proofs", proofs},
-                        {"state", name_of(build.state)},
-                        {"detail", build.detail},
-                        {"directory", build.directory.string()},
-                        {"requires", build.entry.needs},
-                        {"provenance", build.provenance}});
-    }
-    if (json) {
-        print_text(json_text({{"builds", list}}));
-    } else if (!builds.empty()) {
-        print_text(format_table(rows));
-    }
+    if (!builds.empty()) print_text(format_table(rows));
 }
 
 BuildRecord find_build(const Site& site, const std::string& module) {

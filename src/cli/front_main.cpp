@@ -10,9 +10,10 @@ int main(int argc, char** argv) {
     using namespace tfhpc;
     Strings arguments(argv + 1, argv + argc);
     const auto prefix = this_program().parent_path().parent_path();
-    // A site's copy of this program, for job scripts. Its prefix is the site's runtime/.
-    if (this_program().filename() == "tfhpc-explain")
-        arguments.insert(arguments.begin(), {"--site", prefix.parent_path(), "explain", "--ended"});
+    // A site's copy of this program, for job scripts.
+    if (const auto site = SiteLayout::around_runtime(prefix);
+        site && this_program().filename() == "tfhpc-explain")
+        arguments.insert(arguments.begin(), {"--site", site->root, "explain", "--ended"});
     const auto name = command_name_in(arguments);
     if (name == "explain") return run_command_line({explain_command()}, arguments, prefix);
     if (name == "survey") return run_command_line({survey_command()}, arguments, prefix);

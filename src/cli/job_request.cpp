@@ -75,16 +75,20 @@ Strings command_from(const JobOptions& options) {
     return command;
 }
 
-/// The active one, if it was made on this module's Python.
-std::optional<fs::path> virtual_environment_on(const Site& site, const Base& base) {
+/// The active one, if it was made on the Python of one of this module's builds.
+std::optional<fs::path> virtual_environment_on(const Site& site, const Builds& builds) {
     const auto active = site.environment.get("VIRTUAL_ENV");
     if (!active) return std::nullopt;
-    std::error_code missing;
-    const auto home = "home = " + fs::path(base.python).parent_path().string() + '\n';
-    if (fs::equivalent(fs::path(*active) / "bin/python", base.python, missing) ||
-        read_start(fs::path(*active) / "pyvenv.cfg", mebibyte).value_or("").starts_with(home))
-        return absolute_path(*active);
-    report_warning("the job will not use " + *active + ", which was not made with " + base.python);
+    const auto settings = read_start(fs::path(*active) / "pyvenv.cfg", mebibyte).value_or("");
+    for (const auto* build : builds) {
+        const fs::path python = build->base.python;
+        if (std::error_code missing;
+            fs::equivalent(fs::path(*active) / "bin/python", python, missing) ||
+            settings.starts_with("home = " + python.parent_path().string() + '\n'))
+            return absolute_path(*active);
+    }
+    report_warning("the job will not use " + *active + ", which was not made with " +
+                   builds[0]->base.python);
     return std::nullopt;
 }
 
@@ -136,10 +140,11 @@ UserJob plan_job(const Site& site, const JobOptions& options) {
 
     const auto catalog = site.catalog();
     job.module = catalog.resolve(options.module.value_or(
-        usual.module.value_or(catalog.series.empty() || catalog.aliases().contains("tensorflow")
-                                  ? "tensorflow"
+        usual.module.value_or(catalog.series.empty() || catalog.aliases().contains(usual_package())
+                                  ? usual_package()
                                   : catalog.series[0].package)));
-    job.virtual_environment = virtual_environment_on(site, catalog.builds_of(job.module)[0]->base);
+    job.virtual_environment = virtual_environment_on(
+        site, catalog.builds_with_retired(catalog.builds_of(job.module)[0]->name.version_module()));
     job.place = place_job(
         site, catalog,
         {job.module, job.shape, split(options.partition.value_or(""), ','), usual.partition},

@@ -70,7 +70,7 @@ Command logs_command() {
         .options = {{"BUILD", &options->module, "The build's module name"},
                     {"-f,--follow", &options->follow, "Go on printing until the build has ended"}},
         .run = [options](const Context& context) {
-            return logs(context.site_to_write(), *options);
+            return logs(context.site_to_follow(), *options);
         }};
 }
 

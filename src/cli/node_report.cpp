@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "model/choice.hpp"
 #include "model/gpus.hpp"
 #include "model/json.hpp"
 #include "model/node_changes.hpp"
@@ -48,11 +49,14 @@ std::string gpu_text(const Node& node) {
     return text;
 }
 
+bool can_use(const PublishedBuild& build, const Node& node) {
+    return !fit(build, node).is_blocked();
+}
+
 Strings builds_on(const Catalog& catalog, const Node& node) {
     Strings builds;
     for (const auto& build : catalog.builds) {
-        if (!node.features.empty() && may_run(build.needs, node))
-            builds.push_back(build.name.module());
+        if (!node.features.empty() && can_use(build, node)) builds.push_back(build.name.module());
     }
     return builds;
 }
@@ -60,12 +64,12 @@ Strings builds_on(const Catalog& catalog, const Node& node) {
 /// Whether a version has the build that this node should get.
 bool is_served(const std::vector<const PublishedBuild*>& builds, const Node& node,
                const Target& target) {
-    const auto uses_gpus = [](const PublishedBuild* build) { return build->name.is_for_gpus(); };
+    const auto uses_gpus = [](const PublishedBuild* build) { return build->serves_gpus(); };
     const bool wants_gpus =
         !target.capabilities.empty() && std::any_of(builds.begin(), builds.end(), uses_gpus);
     return std::any_of(builds.begin(), builds.end(), [&](const PublishedBuild* build) {
-        return split(build->name.target, '-')[0] == target.level.label() &&
-               may_run(build->needs, node) && (uses_gpus(build) || !wants_gpus);
+        return split(build->name.target, '-')[0] == target.level.label() && can_use(*build, node) &&
+               (uses_gpus(build) || !wants_gpus);
     });
 }
 
@@ -87,7 +91,8 @@ Strings missing_builds(const Site& site, const Catalog& catalog, const Node& nod
             build.name.package + '-' + numbers[0] + (numbers.size() > 1 ? '.' + numbers[1] : "");
         if (build.recipe && !is_served(catalog.builds_of(version), node, *target))
             add(*build.recipe);
-        if (!build.recipe && catalog.choose(version, node) == nullptr && contains(recipes, kin))
+        if (!build.recipe && choose(catalog, version, node).build == nullptr &&
+            contains(recipes, kin))
             add(kin);
     }
     if (commands.empty() && builds_on(catalog, node).empty()) add(first_recipe);

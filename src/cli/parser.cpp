@@ -83,11 +83,12 @@ const Command* parse_command_line(const std::vector<Command>& commands, Strings 
     if (chosen != nullptr && chosen->tail != nullptr)
         take_tail(*chosen, arguments, at + 1, context);
 
-    CLI::App app("Builds TensorFlow for each kind of node in a cluster, and serves it as modules.",
-                 "tfhpc");
+    CLI::App app(
+        "Gives each kind of node in a cluster its best TensorFlow, and serves it as modules.",
+        "tfhpc");
     app.set_version_flag("--version", "tfhpc " TFHPC_VERSION);
     app.require_subcommand(1);
-    app.footer("Example:\n  tfhpc survey --cluster && tfhpc build example-op");
+    app.footer("Example:\n  tfhpc survey --cluster && tfhpc install tensorflow/2.19");
     add_option(app, site_option(context));
     for (const auto& command : commands) {
         auto& sub = *app.add_subcommand(command.name, command.summary);

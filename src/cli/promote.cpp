@@ -3,6 +3,7 @@
 
 #include "build/publish.hpp"
 #include "cli/command.hpp"
+#include "model/choice.hpp"
 #include "support/console.hpp"
 #include "support/hostlist.hpp"
 
@@ -22,8 +23,8 @@ void promote_in(Catalog& catalog, const std::vector<Node>& nodes, const PromoteO
                (before == name.version_module() ? ", as it was" : ". It was " + before));
     Strings lost;
     for (const auto& node : nodes) {
-        if (catalog.choose(before, node) != nullptr &&
-            catalog.choose(name.version_module(), node) == nullptr)
+        if (choose(catalog, before, node).is_sure() &&
+            !choose(catalog, name.version_module(), node).is_sure())
             lost.push_back(node.name);
     }
     if (!lost.empty())

@@ -8,22 +8,6 @@
 
 namespace tfhpc {
 
-std::vector<Group> groups_named(const Grouping& grouping, const Strings& names) {
-    Strings known;
-    for (const auto& group : grouping.groups) known.push_back(group.target.name());
-    std::vector<Group> chosen;
-    for (const auto& name : names) {
-        const auto found = std::find(known.begin(), known.end(), lower(name));
-        if (found == known.end()) {
-            throw InputError("no surveyed node is in a group '" + name + "'",
-                             known.empty() ? "Nothing is surveyed yet."
-                                           : "The groups are " + in_words(known) + ".");
-        }
-        chosen.push_back(grouping.groups[static_cast<std::size_t>(found - known.begin())]);
-    }
-    return chosen;
-}
-
 std::vector<Recipe> recipes_to_build(const Site& site, const std::string& recipe,
                                      const std::vector<Node>& nodes, const Strings& groups,
                                      const Strings& targets) {
@@ -38,9 +22,14 @@ std::vector<Recipe> recipes_to_build(const Site& site, const std::string& recipe
     if (wanted.empty())
         throw Error("no ISA level fits any surveyed node", "isa-levels.toml defines the levels.");
 
+    const auto catalog = site.catalog();
     std::map<std::pair<std::size_t, std::string>, Recipe> distinct;
     for (const auto& target : wanted) {
         auto one = load_recipe(recipe, site.resources, target);
+        // All builds of a module should have one Python.
+        for (const auto* other : catalog.builds_of(one.package + '/' + one.version)) {
+            if (other->origin != Origin::compiled) one.prefer_python(other->base.python_version());
+        }
         if (one.target.name() != target.name()) {
             report_progress(one.name + " builds for the CPU only, so " + target.name() + " gets " +
                             one.target.name());

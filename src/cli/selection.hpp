@@ -9,9 +9,6 @@
 // What --group, --target and --node mean. Each function throws InputError for an unknown name.
 namespace tfhpc {
 
-/// The groups with these names.
-std::vector<Group> groups_named(const Grouping& grouping, const Strings& names);
-
 /// The recipe for each of the named groups and targets. If none is named, for the site's targets,
 /// or else for all groups. Targets that the recipe does not tell apart count once.
 std::vector<Recipe> recipes_to_build(const Site& site, const std::string& recipe,

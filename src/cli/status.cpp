@@ -7,9 +7,23 @@
 #include "cli/command.hpp"
 #include "cli/follow.hpp"
 #include "support/console.hpp"
+#include "support/json.hpp"
 
 namespace tfhpc {
 namespace {
+
+std::string origin_of(const PublishedBuild& build) {
+    if (build.recipe) return fs::path(*build.recipe).filename();
+    return build.origin == Origin::installed ? "installed" : "imported";
+}
+
+/// What users get comes before how the latest attempt stands, which the details tell.
+std::string cell_for(const BuildRecord& build, const PublishedBuild* served) {
+    if (served != nullptr && !build.is_active())
+        return served->withdrawn_from.empty() ? "published" : "withdrawn";
+    const auto progress = build.progress();
+    return name_of(build.state) + (progress ? " [" + *progress + ']' : "");
+}
 
 /// A row for each version and a column for each target, and then what is not yet settled.
 std::string overview(const Site& site, const std::vector<BuildRecord>& builds) {
@@ -20,7 +34,8 @@ std::string overview(const Site& site, const std::vector<BuildRecord>& builds) {
         targets.push_back(group.target.name());
     }
     for (const auto& build : builds) {
-        if (!contains(targets, build.entry.name.target)) targets.push_back(build.entry.name.target);
+        const auto variant = build.entry.name.variant();
+        if (!contains(targets, variant)) targets.push_back(variant);
     }
     std::vector<Strings> rows{{"VERSION", "RECIPE"}};
     rows[0].insert(rows[0].end(), targets.begin(), targets.end());
@@ -30,29 +45,37 @@ std::string overview(const Site& site, const std::vector<BuildRecord>& builds) {
     for (const auto& build : builds) {
         const auto& name = build.entry.name;
         if (row_of.emplace(name.version_module(), rows.size()).second) {
-            rows.push_back({name.version_module(),
-                            build.entry.recipe ? fs::path(*build.entry.recipe).filename().string()
-                                               : "imported"});
+            rows.push_back({name.version_module(), origin_of(build.entry)});
             rows.back().resize(rows[0].size(), "-");
         }
+        auto& row = rows[row_of[name.version_module()]];
+        if (const auto origin = origin_of(build.entry); !contains(split(row[1], ','), origin))
+            row[1] += ',' + origin;
         const auto column = static_cast<std::size_t>(
-            std::find(targets.begin(), targets.end(), name.target) - targets.begin());
-        const auto progress = build.progress();
-        rows[row_of[name.version_module()]][column + 2] =
-            name_of(build.state) + (progress ? " [" + *progress + ']' : "");
-        const auto siblings = catalog.builds_of(build.module());
-        const bool is_served = std::any_of(siblings.begin(), siblings.end(), [&](const auto* one) {
-            return one->name.target == name.target;
-        });
+            std::find(targets.begin(), targets.end(), name.variant()) - targets.begin());
+        const auto* served = catalog.find(name);
+        row[column + 2] = cell_for(build, served);
         if (build.state != BuildState::published) {
+            const bool serves_another = served != nullptr && !served->has_the_files_of(build.entry);
             details.push_back(
                 {build.module(),
-                 build.detail + (is_served ? "; the earlier build is still served" : "")});
+                 build.detail + (serves_another ? "; the earlier build is still served" : "")});
         }
         for (const auto& refusal : build.overridden)
             details.push_back({build.module(), "forced, though " + refusal});
     }
     return format_table(rows) + (details.empty() ? "" : '\n' + format_table(details));
+}
+
+Json status_json(const Catalog& catalog, const std::vector<BuildRecord>& builds) {
+    auto list = Json::array();
+    for (const auto& build : builds) {
+        const auto* served = catalog.find(build.entry.name);
+        auto& json = list.emplace_back(build_json(build));
+        json["served"] = served != nullptr;
+        json["withdrawn_from"] = served != nullptr ? served->withdrawn_from : Strings{};
+    }
+    return {{"builds", list}};
 }
 
 int status(const Site& site, bool json) {
@@ -67,7 +90,7 @@ int status(const Site& site, bool json) {
         }
     }
     if (builds.empty()) report_progress("There are no builds in " + site.layout.root.string());
-    if (json) print_builds(builds, true);
+    if (json) print_text(json_text(status_json(site.catalog(), builds)));
     if (!json && !builds.empty()) print_text(overview(site, builds));
     return exit_yes;
 }
@@ -81,7 +104,7 @@ Command status_command() {
         .summary = "Show how each build stands",
         .example = "tfhpc status",
         .options = {{"--json", json.get(), "Print JSON"}},
-        .run = [json](const Context& context) { return status(context.site_to_write(), *json); }};
+        .run = [json](const Context& context) { return status(context.site_to_follow(), *json); }};
 }
 
 }  // namespace tfhpc

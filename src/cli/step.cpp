@@ -25,7 +25,7 @@ Command step_command() {
                                                        Stepper::follower_job));
                     }
                 }
-                print_builds(builds, false);
+                print_builds(builds);
                 return exit_yes;
             }};
 }

@@ -138,10 +138,14 @@ int forget(const Site& site, const SurveyOptions& options) {
     return exit_yes;
 }
 
+bool saves(const SurveyOptions& options) {
+    return !options.no_save && (options.name || !options.files.any());
+}
+
 /// Root on a mount that squashes it may not even look into the site, and still gets its survey.
 int survey_without_site(Context context, SurveyOptions options) {
     const auto root = context.layout().root;
-    const bool would_save = !options.no_save && (options.name || !options.files.any());
+    const bool would_save = saves(options);
     context.site_flag = "/dev/null/none";
     options.no_save = true;
     survey_one(context.site(), options);
@@ -155,13 +159,16 @@ int survey_without_site(Context context, SurveyOptions options) {
 
 int survey(const Context& context, const SurveyOptions& options) {
     check_options(options);
-    if (options.cluster) return survey_through_slurm(context.site_to_write(), options);
-    if (!options.ingest.empty()) return ingest(context.site_to_write(), options);
+    const auto site = [&] {
+        return saves(options) ? context.site_to_write() : context.site_to_follow();
+    };
+    if (options.cluster) return survey_through_slurm(site(), options);
+    if (!options.ingest.empty()) return ingest(site(), options);
     if (options.forget) return forget(context.site(), options);
     if (::access(context.layout().config_file().c_str(), R_OK) != 0 && errno == EACCES) {
         return survey_without_site(context, options);
     }
-    return survey_one(context.site_to_write(), options);
+    return survey_one(site(), options);
 }
 
 }  // namespace

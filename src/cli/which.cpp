@@ -5,6 +5,7 @@
 #include "cli/command.hpp"
 #include "cli/fleet.hpp"
 #include "launcher/selection.hpp"
+#include "site/packages.hpp"
 #include "support/console.hpp"
 #include "support/json.hpp"
 #include "support/process.hpp"
@@ -13,20 +14,32 @@ namespace tfhpc {
 namespace {
 
 struct Answer {
+    Package package;
     std::string python;
-    std::optional<std::string> tensorflow{};
+    std::optional<std::string> location{};
     std::string why = "no directory on its sys.path has it";
     std::optional<std::string> build{};
     Strings hidden{};
-    Fit fit{Verdict::fails, {}, {"load a TensorFlow module"}};
+    Fit fit{};
 };
 
-Json ask_python(const Site& site) {
+/// That of the latest loaded module, if tfhpc knows it. An op's users want to hear of what it
+/// extends.
+Package package_to_look_for(const Site& site, const Selections& builds) {
+    const Packages packages(site.resources);
+    for (const auto& chosen : builds.chosen) {
+        if (auto package = packages.about(chosen.build); package.conda_name) return package;
+    }
+    return packages.about(usual_package());
+}
+
+Json ask_python(const Site& site, const Package& package) {
     auto python = site.environment.find_program("python");
     if (!python) python = site.environment.find_program("python3");
-    if (!python) throw Error("there is no python on PATH", "Load a TensorFlow module.");
+    if (!python) throw Error("there is no python on PATH", "Load a " + package.title + " module.");
     const auto outcome =
-        run_program({{*python, site.resources.shipped("python/tfhpc_which.py")}, site.environment},
+        run_program({{*python, site.resources.shipped("python/tfhpc_which.py"), package.imports[0]},
+                     site.environment},
                     {}, std::chrono::minutes(2));
     const auto lines = split(trim(outcome.output), '\n');
     if (outcome.status != 0 || lines.empty()) {
@@ -39,7 +52,8 @@ Json ask_python(const Site& site) {
 
 /// Why this directory's copy is the one, and how to get the module's instead.
 std::pair<std::string, std::string> origin_of(const fs::path& directory, const Json& facts,
-                                              const Environment& environment) {
+                                              const Environment& environment,
+                                              const Package& package) {
     std::error_code missing;
     const auto is = [&](const std::string& other) {
         return fs::equivalent(directory, other, missing);
@@ -48,16 +62,16 @@ std::pair<std::string, std::string> origin_of(const fs::path& directory, const J
     const auto entries = split(environment.get("PYTHONPATH").value_or(""), ':');
     if (is(facts.at("user_site")))
         return {"it is your own, from pip install --user",
-                "pip uninstall tensorflow, or export PYTHONNOUSERSITE=1"};
+                "pip uninstall " + package.pypi + ", or export PYTHONNOUSERSITE=1"};
     if (std::any_of(entries.begin(), entries.end(), is))
         return {"it is on your PYTHONPATH", "take it off PYTHONPATH"};
     if (is(".")) return {"it is in the current directory", "change directory"};
     if (facts.at("is_venv"))
         return {"it is in the virtual environment " + prefix,
-                "pip uninstall tensorflow there, or deactivate it"};
+                "pip uninstall " + package.pypi + " there, or deactivate it"};
     if (fs::exists(fs::path(prefix) / "conda-meta"))
         return {"it is in the conda environment " + prefix, "conda deactivate, and load a module"};
-    return {"it is installed with this Python", "load a TensorFlow module"};
+    return {"it is installed with this Python", "load a " + package.title + " module"};
 }
 
 Fit judge(const Site& site, const Json& facts, const fs::path& package) {
@@ -78,23 +92,28 @@ Fit judge(const Site& site, const Json& facts, const fs::path& package) {
 }
 
 Answer find_out(const Site& site) {
-    const auto facts = ask_python(site);
-    Answer answer{facts.at("python")};
-    const auto copies = facts.at("tensorflow").get<Strings>();
-    if (!copies.empty()) answer.tensorflow = copies[0];
+    const auto builds = select_builds(site.environment);
+    const auto package = package_to_look_for(site, builds);
+    const auto facts = ask_python(site, package);
+    Answer answer{package, facts.at("python")};
+    const auto copies = facts.at("copies").get<Strings>();
+    if (!copies.empty()) answer.location = copies[0];
     if (!facts.at("refusal").is_null()) {
         answer.why = "the loaded module refuses to import it";
-        answer.fit = {Verdict::fails, {facts.at("refusal")}};
+        answer.fit.blockers = {{facts.at("refusal")}};
         return answer;
     }
+    answer.fit.blockers = {{"", "load a " + package.title + " module"}};
     if (copies.empty()) return answer;
     answer.hidden.assign(copies.begin() + 1, copies.end());
     const auto directory = fs::path(copies[0]).parent_path();
-    const auto [why, remedy] = origin_of(directory, facts, site.environment);
+    const auto [why, remedy] = origin_of(directory, facts, site.environment, package);
     answer.why = why;
     answer.fit = judge(site, facts, copies[0]);
-    if (answer.fit.verdict != Verdict::runs) answer.fit.remedies = {remedy};
-    for (const auto& chosen : select_builds(site.environment).chosen) {
+    for (auto* findings : {&answer.fit.blockers, &answer.fit.unknowns, &answer.fit.jit}) {
+        for (auto& finding : *findings) finding.remedy = remedy;
+    }
+    for (const auto& chosen : builds.chosen) {
         std::error_code missing;
         if (!answer.build && fs::equivalent(directory, chosen.build.base.site_packages, missing))
             answer.why = "it is in the base of the module " + chosen.module;
@@ -107,27 +126,31 @@ Answer find_out(const Site& site) {
 
 int which(const Site& site, bool json) {
     const auto answer = find_out(site);
-    const auto& [verdict, reasons, remedies] = answer.fit;
+    const std::string verdict = answer.fit.verdict();
+    const auto reasons = answer.fit.reasons();
+    const auto remedies = answer.fit.remedies();
+    const bool is_usual = answer.package.name == usual_package();
     if (json) {
         print_text(json_text({{"python", answer.python},
-                              {"tensorflow", answer.tensorflow},
+                              {"package", answer.package.name},
+                              {"location", answer.location},
+                              {usual_package(), is_usual ? answer.location : std::nullopt},
                               {"why", answer.why},
                               {"build", answer.build},
                               {"hidden", answer.hidden},
-                              {"verdict", name_of(verdict)},
+                              {"verdict", verdict},
                               {"reasons", reasons},
                               {"remedies", remedies}}));
     } else {
         std::vector<Strings> rows{{"Python", answer.python},
-                                  {"TensorFlow", answer.tensorflow.value_or("none")},
+                                  {answer.package.title, answer.location.value_or("none")},
                                   {"Why", answer.why}};
         for (const auto& copy : answer.hidden) rows.push_back({"Hides", copy});
-        rows.push_back(
-            {"Here", name_of(verdict) + (reasons.empty() ? "" : ": " + join(reasons, "; "))});
+        rows.push_back({"Here", verdict + (reasons.empty() ? "" : ": " + join(reasons, "; "))});
         if (!remedies.empty()) rows.push_back({"Remedy", join(remedies, "; ")});
         print_text(format_table(rows));
     }
-    return verdict <= Verdict::jit ? exit_yes : exit_no;
+    return answer.fit.runs() ? exit_yes : exit_no;
 }
 
 }  // namespace

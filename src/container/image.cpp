@@ -8,6 +8,7 @@
 #include "build/from_recipe.hpp"
 #include "build/placement.hpp"
 #include "build/refusals.hpp"
+#include "site/packages.hpp"
 #include "support/console.hpp"
 #include "support/quote.hpp"
 #include "support/system.hpp"
@@ -81,23 +82,22 @@ void adapt_tools(const Site& site, const Settings& entries, Image& image) {
 void take_wheel(const Site& site, Image& image) {
     const auto& wheel = *image.wishes.wheel;
     const auto& target = image.recipe.target;
-    if (const auto name = package_name(read_wheel(wheel).name);
-        name != package_name(image.recipe.package)) {
+    const Packages packages(site.resources);
+    if (const auto name = packages.published_name(read_wheel(wheel).name);
+        name != packages.published_name(image.recipe.package)) {
         throw InputError(wheel.string() + " is a wheel of " + name + ", not " +
                          image.recipe.package);
     }
     // What it loads can be judged only in the image, where the proof does.
     auto needs = audit_path(wheel, setting_on(site, std::nullopt)).needs;
     needs.faults.clear();
-    needs.doubts.clear();
-    needs.uncertain.clear();
+    needs.leave_doubts_to_the_proof();
     needs.system_glibcxx.reset();
     needs.system_cxxabi.reset();
-    if (const auto verdict = fit(needs, least_node_of(target, needs.glibc));
-        verdict.verdict == Verdict::fails) {
-        throw InputError(wheel.string() + " is not for " + target.name() + ": such a node " +
-                             join(verdict.reasons, ", and "),
-                         "`tfhpc check` shows what the wheel needs.");
+    if (const auto verdict = fit(needs, least_node_of(target, needs.glibc)); verdict.is_blocked()) {
+        throw InputError(
+            wheel.string() + " is not for " + target.name() + ": such a node " + verdict.why(),
+            "`tfhpc check` shows what the wheel needs.");
     }
     image.needs.merge(needs);
 }

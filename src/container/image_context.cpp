@@ -159,7 +159,8 @@ private:
                          .directory = "lib",
                          .imports = {},
                          .needs = image_.needs,
-                         .uses_openmp = recipe_.uses_openmp});
+                         .uses_openmp = recipe_.uses_openmp,
+                         .origin = Origin::compiled});
         write_record(layout.index_file(), catalog);
         for (const auto& [copy, original] : launcher_files(site_.resources, layout))
             install_file(original, copy);

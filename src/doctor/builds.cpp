@@ -1,9 +1,11 @@
 #include <algorithm>
 #include <functional>
 
+#include "build/install_request.hpp"
 #include "build/record.hpp"
 #include "build/wheel_check.hpp"
 #include "doctor/checks.hpp"
+#include "model/choice.hpp"
 #include "model/json.hpp"
 #include "site/schedulers.hpp"
 #include "support/hostlist.hpp"
@@ -15,6 +17,7 @@ namespace {
 /// The command that made an attempt. It takes what it can from the attempt's own copies.
 std::string command_to_repeat(const PublishedBuild& entry, const fs::path& attempt,
                               const std::optional<fs::path>& wheel = {}) {
+    if (entry.origin == Origin::installed) return shell_words(command_to_install(entry));
     if (entry.recipe)
         return shell_words({"tfhpc", "build", *entry.recipe, "--target", entry.name.target});
     Strings command{"tfhpc", "import", entry.base.prefix};
@@ -70,7 +73,7 @@ void check_served(const Site& site, const BuildRecord& record, Ailments& found) 
     const auto& base = record.entry.base;
     const auto again = command_to_repeat(record);
     if (!fs::exists(base.python) || !fs::exists(base.site_packages)) {
-        const bool is_ours = fs::path(base.prefix).parent_path() == site.layout.bases();
+        const bool is_ours = site.layout.owns(base.prefix);
         found.push_back({"damaged-build",
                          "the base of " + record.module() + " is gone from " + base.prefix,
                          is_ours ? "rm -rf " + shell_word(base.prefix) + " && " + again
@@ -100,22 +103,25 @@ void check_latest(const BuildRecord& record, Ailments& found) {
     }
 }
 
-/// A recipe for more builds of a version: its own, or else the shipped one of that release.
-std::string recipe_for(const Site& site, const Catalog& catalog, const std::string& module) {
-    const auto builds = catalog.builds_of(module);
-    for (const auto* build : builds) {
-        if (build->recipe) return *build->recipe;
+/// What would give a group a build of a version: its own recipe, or else that of its release.
+std::string command_to_serve(const Site& site, const Builds& builds, const std::string& group) {
+    auto recipe = site.resources.recipe_for(builds[0]->name.package, builds[0]->name.version);
+    for (auto build = builds.rbegin(); build != builds.rend(); ++build) {
+        if ((*build)->recipe) recipe = (*build)->recipe;
     }
-    const auto& name = builds[0]->name;
-    const auto wanted =
-        name.package + '-' + Version::find_in(name.version).value_or(Version()).first(2).text();
-    auto known = site.resources.recipe_names();
-    std::erase_if(known,
-                  [&](const std::string& one) { return !one.starts_with(name.package + '-'); });
-    const auto next = std::find_if(known.begin(), known.end(), [&](const std::string& one) {
-        return !natural_less(one, wanted);
+    for (const auto* build : builds) {
+        // It serves a new group if conda-forge can, and else says what to compile.
+        if (build->origin == Origin::installed) return shell_words(command_to_install(*build));
+    }
+    return recipe ? shell_words({"tfhpc", "build", *recipe, "--group", group})
+                  : "tfhpc import WHEEL";
+}
+
+bool has_another_version(const Catalog& catalog, const std::string& package, const Node& node) {
+    return std::any_of(catalog.builds.begin(), catalog.builds.end(), [&](const auto& other) {
+        return other.name.package == package &&
+               choose(catalog, other.name.version_module(), node).build != nullptr;
     });
-    return known.empty() ? "" : next == known.end() ? known.back() : *next;
 }
 
 void check_coverage(const Site& site, const Catalog& catalog, Ailments& found) {
@@ -130,23 +136,25 @@ void check_coverage(const Site& site, const Catalog& catalog, Ailments& found) {
         if (!versions.insert(module).second) continue;
         for (const auto& group : groups) {
             Strings without;
+            Strings unsure;
             bool has_other = true;
             for (const auto& node : group.nodes) {
-                if (catalog.choose(module, node) != nullptr) continue;
-                without.push_back(node.name);
-                has_other =
-                    has_other && std::any_of(catalog.builds.begin(), catalog.builds.end(),
-                                             [&](const auto& other) {
-                                                 return other.name.package == build.name.package &&
-                                                        may_run(other.needs, node);
-                                             });
+                const auto choice = choose(catalog, module, node);
+                if (choice.is_sure()) continue;
+                (choice.build != nullptr ? unsure : without).push_back(node.name);
+                if (choice.build == nullptr)
+                    has_other = has_other && has_another_version(catalog, build.name.package, node);
+            }
+            if (!unsure.empty()) {
+                const auto names = compress_hostlist(unsure);
+                found.push_back({"not-known-to-run",
+                                 "jobs of " + module + " keep off " + names +
+                                     ", of which the survey knows too little",
+                                 "tfhpc survey --cluster --nodes " + shell_word(names), false});
             }
             if (without.empty()) continue;
-            const auto recipe = recipe_for(site, catalog, module);
             found.push_back({"no-build", module + " has no build for " + compress_hostlist(without),
-                             recipe.empty() ? "tfhpc import WHEEL"
-                                            : shell_words({"tfhpc", "build", recipe, "--group",
-                                                           group.target.name()}),
+                             command_to_serve(site, catalog.builds_of(module), group.target.name()),
                              !has_other});
         }
     }
@@ -182,14 +190,9 @@ Ailments check_records(const Site& site, const Catalog& catalog) {
 Ailments check_builds(const Site& site, const Catalog& catalog) {
     Ailments found;
     for (const auto& build : catalog.builds) {
-        std::optional<BuildRecord> served;
         const auto attempts = attempts_directory(site.layout, build.name);
-        for (auto& attempt : load_attempts(attempts)) {
-            if (attempt.state == BuildState::published &&
-                attempt.entry.directory == build.directory)
-                served = std::move(attempt);
-        }
-        if (served) {
+        auto records = load_attempts(attempts);
+        if (const auto* served = served_attempt(records, catalog)) {
             check_served(site, *served, found);
         } else if (build.directory && !fs::exists(site.layout.root / *build.directory)) {
             found.push_back({"damaged-build", "the files of " + build.name.module() + " are gone",

@@ -3,7 +3,9 @@
 #include "doctor/checks.hpp"
 #include "explain/signatures.hpp"
 #include "render/template.hpp"
+#include "site/conda_table.hpp"
 #include "site/hardware_tables.hpp"
+#include "site/packages.hpp"
 #include "site/recipe.hpp"
 #include "support/quote.hpp"
 
@@ -28,6 +30,8 @@ Ailments check_configuration(const Site& site, const Catalog& catalog) {
     };
     attempt([&] { load_gpu_table(site.resources); });
     attempt([&] { load_cuda_table(site.resources); });
+    attempt([&] { CondaTable::load(site.resources, site.isa()); });
+    attempt([&] { static_cast<void>(Packages(site.resources)); });
     attempt([&] { load_signatures(site.resources); });
     attempt([&] { static_cast<void>(Toolchains(site.resources)); });
     for (const auto& file : list_directory(site.layout.root / "recipes")) {

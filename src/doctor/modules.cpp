@@ -1,3 +1,5 @@
+#include "build/commands.hpp"
+#include "build/publish.hpp"
 #include "build/runtime.hpp"
 #include "doctor/checks.hpp"
 #include "model/json.hpp"
@@ -14,9 +16,13 @@ std::optional<fs::path> first_stale_file(const Site& site, const Catalog& catalo
     const auto differs = [](const fs::path& file, const std::string& bytes) {
         return read_start(file, bytes.size() + 1) != bytes;
     };
-    if (Json(catalog.threads) != Json(site.config.threads)) return site.layout.index_file();
-    for (const auto& [copy, original] : runtime_files(site)) {
+    if (Json(catalog) != Json(with_the_sites_settings(site, catalog)))
+        return site.layout.index_file();
+    for (const auto& [copy, original] : runtime_files(site, catalog)) {
         if (differs(copy, read_file(original, 256 * mebibyte))) return copy;
+    }
+    for (const auto& link : command_links(site.layout, catalog)) {
+        if (!fs::exists(link)) return link;
     }
     for (const auto& [name, text] : render_modulefiles(site, catalog)) {
         if (differs(site.layout.modulefiles() / name, text))
@@ -66,6 +72,12 @@ Ailments check_modules(const Site& site, const Catalog& catalog) {
         found.push_back({"stale", file->string() + " is missing or out of date", "tfhpc modules"});
     } else if (has_lmod) {
         load_each_version(site, catalog, lmod, found);
+    }
+    for (const auto& arch : architectures_without_launcher(site.layout, catalog)) {
+        found.push_back({"no-launcher",
+                         "the site has no launcher for " + arch +
+                             ". Build tfhpc on such a node, and run this there",
+                         "tfhpc modules"});
     }
     const auto directory = site.layout.modulefiles().string();
     if (has_lmod &&

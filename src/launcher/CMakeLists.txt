@@ -1,13 +1,15 @@
 tfhpc_library(launcher
-  budget.cpp decision.cpp options.cpp selection.cpp this_node.cpp threads.cpp workers.cpp)
+  budget.cpp command_link.cpp decision.cpp loading.cpp options.cpp orders.cpp own_files.cpp
+  selection.cpp this_node.cpp threads.cpp workers.cpp)
 target_link_libraries(tfhpc_launcher PUBLIC tfhpc_model)
 
 tfhpc_program(tfhpc-run bin main.cpp)
 target_link_libraries(tfhpc-run PRIVATE tfhpc_launcher)
 tfhpc_stand_alone(tfhpc-run)
 
-# It uses no library, so any system loads it.
+# It names no library and no version of a symbol, so any system loads it.
 add_library(tfhpc-cpus MODULE schedulable_cpus.c)
+target_compile_options(tfhpc-cpus PRIVATE -fno-stack-protector -U_FORTIFY_SOURCE)
 set_target_properties(tfhpc-cpus PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/libexec/tfhpc)
 target_link_options(tfhpc-cpus PRIVATE -nostdlib)
 add_dependencies(programs tfhpc-cpus)

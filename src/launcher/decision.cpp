@@ -55,7 +55,7 @@ std::string Decision::news(const Environment& environment) const {
 }
 
 Decision decide(const LauncherOptions& options, const Environment& environment) {
-    Decision decision{select_builds(environment), {}, {}};
+    Decision decision{select_builds(environment, options.python_abi), {}, {}};
     const auto& chosen = decision.builds.chosen;
     const auto policy = decision.builds.policy ? *decision.builds.policy
                                                : policy_without_modules(options, environment);
@@ -77,6 +77,8 @@ Decision decide(const LauncherOptions& options, const Environment& environment) 
     }
     workload.uses_openmp = std::any_of(chosen.begin(), chosen.end(),
                                        [](const Selection& one) { return one.build.uses_openmp; });
+    for (auto one = chosen.rbegin(); one != chosen.rend(); ++one)
+        workload.packages.insert(workload.packages.begin(), one->build.threads);
     decision.threads = plan_threads(workload, policy, environment);
     // Only on request: TF_CONFIG changes what an Estimator does, and a bare `srun python` has not
     // asked for that.

@@ -1,10 +1,11 @@
 // tfhpc-run: chooses this node's build and thread counts, then becomes the command.
-#include <fmt/format.h>
-
 #include <cerrno>
 #include <cstring>
 
-#include "launcher/decision.hpp"
+#include "launcher/command_link.hpp"
+#include "launcher/loading.hpp"
+#include "launcher/orders.hpp"
+#include "launcher/own_files.hpp"
 #include "support/console.hpp"
 #include "support/json.hpp"
 #include "support/process.hpp"
@@ -16,40 +17,6 @@ constexpr int own_failure = 125;
 constexpr int cannot_execute = 126;
 constexpr int not_found = 127;
 
-/// The launcher's own files lie in a site's runtime/, or where tfhpc is installed.
-fs::path own_directory(const fs::path& launcher, const char* in_site, const char* installed) {
-    const auto top = launcher.parent_path().parent_path();
-    return top / (top.filename() == "runtime" ? in_site : installed);
-}
-
-/// Tells python/sitecustomize.py what to do, as triples of NUL-terminated fields.
-void answer_python(const LauncherOptions& options, const fs::path& launcher,
-                   const Environment& environment) {
-    std::string answer;
-    const auto tell = [&](std::string_view kind, std::string_view key, std::string_view value) {
-        answer += fmt::format("{1}{0}{2}{0}{3}{0}", '\0', kind, key, value);
-    };
-    const auto decision = decide(options, environment);
-    for (const auto& [name, value] : decision.threads.variables) tell("env", name, value);
-    tell("cpus",
-         (own_directory(launcher, "libexec", "libexec/tfhpc") / "libtfhpc-cpus.so").string(),
-         std::to_string(decision.budget.cpus));
-    const auto news = decision.news(environment);
-    tell("say", "tensorflow", news);
-    for (const auto& selection : decision.builds.chosen) {
-        const auto& build = selection.build;
-        if (build.base.abi != options.python_abi)
-            continue;  // some other Python that happens to see the hook
-        for (const auto& name : build.imports)
-            selection.refusal ? tell("refuse", name, selection.refusal->full_text())
-                              : tell("say", name, news);
-        if (!selection.refusal && build.directory)
-            tell("build", selection.library().string(), build.base.site_packages);
-        tell("base", build.base.site_packages, "");
-    }
-    print_text(answer);
-}
-
 /// Gives any Python the hook, with or without a site.
 void add_hook(const Selections& builds, Environment& environment) {
     if (!builds.chosen.empty()) {
@@ -57,24 +24,50 @@ void add_hook(const Selections& builds, Environment& environment) {
         prepend(environment, "PYTHONPATH", first.site.hook_for(first.build.base.abi));
         return;
     }
-    const auto launcher = this_program();
-    prepend(environment, "PYTHONPATH", own_directory(launcher, "python", "share/tfhpc/python"));
-    environment.set("TFHPC_LAUNCHER", launcher);
+    prepend(environment, "PYTHONPATH", own_files().python);
+    environment.set("TFHPC_LAUNCHER", this_program());
 }
 
-int launch(const Strings& arguments, Environment environment) {
+int become(const Invocation& invocation, const std::string& name) {
+    const int error = replace_process(invocation);
+    report_error(Error("cannot run " + name + ": " + std::strerror(error)));
+    return error == ENOENT ? not_found : cannot_execute;
+}
+
+/// Runs `python`, or another command of a module, from this node's build. A refusal and the job's
+/// first line are left to the hook, which speaks only when the package is imported.
+int launch_command(const CommandLink& link, const Strings& arguments, Environment environment) {
+    load_unless_loaded(link.site, link.module, environment);
+    LauncherOptions options;
+    options.is_independent = true;
+    const auto decision = decide(options, environment);
+    for (const auto& [name, value] : decision.threads.variables) environment.set(name, value);
+    add_hook(decision.builds, environment);
+    auto invocation = command_of_build(link, arguments, decision.builds, std::move(environment));
+    if (link.is_python())
+        hand_over_orders(orders_for_python(decision, invocation.environment),
+                         invocation.environment);
+    return become(invocation, invocation.arguments[0]);
+}
+
+int launch(Strings arguments, Environment environment) {
     using Action = LauncherOptions::Action;
+    if (const auto link = CommandLink::started_through(arguments))
+        return launch_command(*link, arguments, std::move(environment));
     const auto options = parse_launcher_options(arguments);
     if (options.action == Action::help || options.action == Action::version) {
         print_text(options.action == Action::help ? launcher_help() : "tfhpc " TFHPC_VERSION "\n");
         return 0;
     }
     if (options.action == Action::answer_python) {
-        answer_python(options, arguments[0], environment);
+        if (!options.python_prefix.empty())
+            load_module_of_prefix(options.python_prefix, options.python_abi, environment);
+        print_text(as_answer(
+            orders_for_python(decide(options, environment), environment, options.python_abi)));
         return 0;
     }
-    for (const auto& module : options.modules)
-        load_module(locate_site(options.site, environment), module, environment);
+    if (!options.modules.empty())
+        load_modules(locate_site(options.site, environment), options.modules, environment);
     if (options.site) environment.set("TFHPC_SITE", absolute_path(*options.site));
     const auto decision = decide(options, environment);
     for (const auto& selection : decision.builds.chosen) {
@@ -102,9 +95,7 @@ int launch(const Strings& arguments, Environment environment) {
     if (worker.port) require_free_port(*worker.port);
     for (const auto& [name, value] : variables) environment.set(name, value);
     add_hook(builds, environment);
-    const int error = replace_process({options.command, environment});
-    report_error(Error("cannot run " + options.command[0] + ": " + std::strerror(error)));
-    return error == ENOENT ? not_found : cannot_execute;
+    return become({options.command, environment}, options.command[0]);
 }
 
 }  // namespace

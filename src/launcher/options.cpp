@@ -29,6 +29,7 @@ void take_option(int code, const std::string& word, LauncherOptions& options) {
     if (code == 'i') options.is_independent = true;
     if (code == 'y') options.python_abi = optarg;
     if (code == 'y') options.action = Action::answer_python;
+    if (code == 'x') options.python_prefix = optarg;
     if (code == 'p') options.action = Action::print;
     if (code == 'h') options.action = Action::help;
     if (code == 'v') options.action = Action::version;
@@ -40,10 +41,11 @@ void take_option(int code, const std::string& word, LauncherOptions& options) {
 
 LauncherOptions parse_launcher_options(const Strings& arguments) {
     using Action = LauncherOptions::Action;
-    static const std::array<option, 10> known{{{"module", required_argument, nullptr, 'm'},
+    static const std::array<option, 11> known{{{"module", required_argument, nullptr, 'm'},
                                                {"site", required_argument, nullptr, 's'},
                                                {"assume-cpus", required_argument, nullptr, 'a'},
                                                {"python-hook", required_argument, nullptr, 'y'},
+                                               {"python-prefix", required_argument, nullptr, 'x'},
                                                {"independent", no_argument, nullptr, 'i'},
                                                {"print", no_argument, nullptr, 'p'},
                                                {"json", no_argument, nullptr, 'p'},

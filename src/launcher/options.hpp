@@ -16,7 +16,8 @@ struct LauncherOptions {
     Strings modules;
     std::optional<int> assumed_cpus;
     bool is_independent = false;
-    std::string python_abi;  ///< of the interpreter that asks
+    std::string python_abi;     ///< of the interpreter that asks
+    std::string python_prefix;  ///< of that interpreter, if the hook that asks lies in it
     Strings command;
 };
 

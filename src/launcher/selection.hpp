@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "model/catalog.hpp"
+#include "model/choice.hpp"
 #include "model/site_layout.hpp"
 
 namespace tfhpc {
@@ -15,6 +15,7 @@ struct Selection {
     std::string module;
     PublishedBuild build;            ///< the best that runs here; if none does, the most modest
     std::optional<Error> refusal{};  ///< set if none runs here
+    Strings other_site_packages{};   ///< of the package's other bases with the same Python
 
     /// Where Python imports the build from.
     [[nodiscard]] SiteLayout::Path library() const {
@@ -29,13 +30,7 @@ struct Selections {
     Strings warnings;
 };
 
-/// Does to `environment` what loading the module does, without Lmod.
-void load_module(const SiteLayout& site, const std::string& name, Environment& environment);
-
-/// Puts entries at the front of a search path.
-void prepend(Environment& environment, const std::string& name, const std::string& entry);
-
-/// A build for each loaded module.
-Selections select_builds(const Environment& environment);
+/// A build for each loaded module. `python_abi` is that of a Python that is running already.
+Selections select_builds(const Environment& environment, const std::string& python_abi = {});
 
 }  // namespace tfhpc

@@ -7,6 +7,7 @@
 #endif
 
 #include "launcher/budget.hpp"
+#include "model/choice.hpp"
 #include "model/cpuinfo.hpp"
 #include "model/nvidia_smi.hpp"
 #include "model/x86_cpuid.hpp"
@@ -58,16 +59,20 @@ bool is_listed(const Strings& list, std::size_t index, const DriverAnswer& answe
 
 }  // namespace
 
-bool holds_a_gpu(const Environment& environment) {
-    if (const auto list = listed_devices(environment))
-        return !list->empty() && is_in_a_job(environment);
+bool lists_a_gpu(const Environment& environment) {
+    return !listed_devices(environment).value_or(Strings{}).empty() && is_in_a_job(environment);
+}
+
+bool was_granted_a_gpu(const Environment& environment) {
+    if (listed_devices(environment) == Strings{}) return false;
     return environment.get("SLURM_JOB_GPUS") || environment.get("SLURM_STEP_GPUS") ||
            environment.get("SGE_HGR_gpu") ||
            positive(environment.get("SLURM_GPUS_ON_NODE").value_or(""));
 }
 
 bool allows_cpu(const Environment& environment) {
-    return environment.get(allow_cpu_variable).value_or("0") != "0";
+    const auto value = lower(trim(environment.get(allow_cpu_variable).value_or("")));
+    return !contains(Strings{"", "0", "false", "f", "no", "n", "off"}, value);
 }
 
 void add_visible_gpus(const Environment& environment, const fs::path& nvml, Node& node) {

@@ -9,10 +9,12 @@ namespace tfhpc {
 /// The CPU and the glibc of this machine, read now and not from a survey.
 Node this_node(const Environment& environment);
 
-/// Whether a scheduler has given this job a GPU, and the user has not hidden it.
-bool holds_a_gpu(const Environment& environment);
+/// Whether a scheduler says that it has given this job a GPU, and the user has not hidden it.
+bool was_granted_a_gpu(const Environment& environment);
 
-inline constexpr const char* allow_cpu_variable = "TFHPC_ALLOW_CPU";
+/// Whether a job has GPUs in CUDA_VISIBLE_DEVICES. That is all that some schedulers set, but many
+/// scripts set it on any node, so it counts only where the driver shows a GPU.
+bool lists_a_gpu(const Environment& environment);
 
 /// Whether the user lets such a job go on with a CPU build.
 bool allows_cpu(const Environment& environment);

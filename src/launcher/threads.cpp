@@ -26,17 +26,26 @@ ThreadPlan plan_threads(const Workload& workload, const ThreadPolicy& policy,
         if (!is_users) own.push_back(name + '=' + std::to_string(ours));
         return is_users ? *count : ours;
     };
+    const auto decide_all = [&](Strings PackageThreads::*names, int ours) {
+        std::optional<int> first;
+        for (const auto& package : workload.packages) {
+            for (const auto& name : package.*names) {
+                if (!plan.variables.contains(name)) first = first.value_or(decide(name, ours));
+            }
+        }
+        return first.value_or(ours);
+    };
     // Each running op spreads over the intra-op pool, so a second inter-op thread only fills gaps,
     // which small jobs do not have.
     constexpr int small_job = 4;
     const int cpus = workload.cpus;
     const int cores = std::max(1, cpus / workload.threads_per_core);
-    plan.inter = decide("TF_NUM_INTEROP_THREADS",
-                        std::min(cpus, policy.inter.value_or(cpus > small_job ? 2 : 1)));
+    plan.inter = decide_all(&PackageThreads::inter,
+                            std::min(cpus, policy.inter.value_or(cpus > small_job ? 2 : 1)));
     // With OpenMP, each op that runs starts a team of its own, so the counts multiply.
     const int intra = policy.intra_uses_smt ? cpus : cores;
-    plan.intra =
-        decide("TF_NUM_INTRAOP_THREADS", workload.uses_openmp ? std::min(plan.inter, cpus) : intra);
+    plan.intra = decide_all(&PackageThreads::intra,
+                            workload.uses_openmp ? std::min(plan.inter, cpus) : intra);
     const int blas = policy.blas_uses_smt ? cpus : cores;
     const int openmp =
         decide("OMP_NUM_THREADS", workload.uses_openmp ? std::max(1, blas / plan.inter) : blas);

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "model/thread_policy.hpp"
+#include "model/shipped.hpp"
 #include "support/environment.hpp"
 
 namespace tfhpc {
@@ -12,6 +12,7 @@ struct Workload {
     int cpus = 1;
     int threads_per_core = 1;
     bool uses_openmp = false;  ///< for TensorFlow's own kernels, as a build with MKL does
+    std::vector<PackageThreads> packages{usual_threads()};  ///< the one to report on first
 };
 
 struct ThreadPlan {

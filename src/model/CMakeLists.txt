@@ -1,6 +1,14 @@
 tfhpc_library(model
-  catalog.cpp cpuinfo.cpp gpus.cpp groups.cpp index_file.cpp isa.cpp json.cpp node.cpp
-  node_changes.cpp nvidia_smi.cpp requirements.cpp site_layout.cpp x86_advice.cpp x86_cpuid.cpp)
+  catalog.cpp choice.cpp cpuinfo.cpp fit.cpp gpus.cpp groups.cpp index_file.cpp isa.cpp json.cpp
+  node.cpp node_changes.cpp nvidia_smi.cpp requirements.cpp shipped.cpp site_layout.cpp
+  x86_advice.cpp x86_cpuid.cpp)
 target_link_libraries(tfhpc_model PUBLIC tfhpc_support)
 set_source_files_properties(site_layout.cpp PROPERTIES
   COMPILE_DEFINITIONS TFHPC_DEFAULT_SITE="${TFHPC_DEFAULT_SITE}")
+
+set(usual tensorflow)
+tfhpc_site_config_words(levels name isa-levels.toml)
+tfhpc_site_config_words(intra intra packages/${usual}.toml)
+tfhpc_site_config_words(inter inter packages/${usual}.toml)
+set_property(SOURCE shipped.cpp PROPERTY COMPILE_DEFINITIONS TFHPC_LEVELS="${levels}"
+  TFHPC_USUAL_PACKAGE="${usual}" TFHPC_USUAL_INTRA="${intra}" TFHPC_USUAL_INTER="${inter}")

@@ -1,12 +1,25 @@
 #include "model/catalog.hpp"
 
 #include <algorithm>
+#include <tuple>
 
 namespace tfhpc {
 
+Version Base::python_version() const {
+    if (abi.size() < 4) return {};
+    return Version::find_in(abi.substr(2, 1) + '.' + abi.substr(3)).value_or(Version());
+}
+
+std::string distribution_name(const std::string& name) {
+    auto plain = lower(name);
+    std::replace(plain.begin(), plain.end(), '_', '-');
+    return plain;
+}
+
 Strings BuildName::modules() const {
     Strings names{version_module(), version_module() + '-' + level};
-    if (target != level) names.push_back(module());
+    if (target != level) names.push_back(version_module() + '-' + target);
+    if (!system.empty()) names.push_back(module());
     return names;
 }
 
@@ -16,19 +29,24 @@ void Catalog::publish(const PublishedBuild& build, std::int64_t now) {
     retire(build.name.module(), now);
     std::erase_if(retired, [&](const RetiredBuild& other) {
         return other.build.name.module() == build.name.module() &&
-               other.build.directory == build.directory;
+               other.build.has_the_files_of(build);
     });
     builds.push_back(build);
 }
 
-bool Catalog::retire(const std::string& module, std::int64_t now) {
+bool Catalog::retire(const std::string& module, std::int64_t now,
+                     std::optional<std::int64_t> next_job) {
     const auto found = std::find_if(builds.begin(), builds.end(), [&](const auto& build) {
         return build.name.module() == module;
     });
     if (found == builds.end()) return false;
-    retired.push_back({*found, now});
+    retired.push_back({*found, std::max(now, last_retirement() + 1), next_job});
     builds.erase(found);
     return true;
+}
+
+std::int64_t Catalog::last_retirement() const {
+    return retired.empty() ? 0 : retired.back().since;
 }
 
 Series& Catalog::series_of(const BuildName& name) {
@@ -37,14 +55,6 @@ Series& Catalog::series_of(const BuildName& name) {
         if (one.package == name.package && one.name == label) return one;
     }
     return series.emplace_back(Series{name.package, label, name.version});
-}
-
-Catalog Catalog::as_loaded(const std::string& module, const Node& node) && {
-    for (auto one = retired.rbegin(); one != retired.rend() && choose(module, node) == nullptr;
-         ++one) {
-        if (contains(one->build.name.modules(), module)) builds.push_back(one->build);
-    }
-    return std::move(*this);
 }
 
 Strings Catalog::modules() const {
@@ -82,48 +92,34 @@ std::string Catalog::resolve(const std::string& name) const {
                                    : suggest(name, known, "modules"));
 }
 
-std::vector<const PublishedBuild*> Catalog::builds_of(const std::string& module) const {
-    std::vector<const PublishedBuild*> found;
+const PublishedBuild* Catalog::find(const BuildName& name) const {
+    for (const auto& build : builds) {
+        if (build.name.module() == name.module()) return &build;
+    }
+    return nullptr;
+}
+
+Builds Catalog::builds_of(const std::string& module) const {
+    Builds found;
     for (const auto& build : builds) {
         if (contains(build.name.modules(), module)) found.push_back(&build);
     }
-    // Levels nest, so the build that needs the most features is the one of the highest level.
-    std::stable_sort(found.begin(), found.end(), [](const auto* a, const auto* b) {
-        return a->needs.features.size() > b->needs.features.size();
-    });
+    const auto rank = [&](const PublishedBuild* build) {
+        const auto& needs = build->needs;
+        return std::tuple(std::find(levels.begin(), levels.end(), build->name.level),
+                          needs.features.size(), needs.glibc, needs.cuda);
+    };
+    std::stable_sort(found.begin(), found.end(),
+                     [&](const auto* a, const auto* b) { return rank(a) > rank(b); });
     return found;
 }
 
-const PublishedBuild* Catalog::choose(const std::string& module, const Node& node) const {
-    const bool has_gpus = !node.capabilities().empty();
-    const PublishedBuild* best = nullptr;
-    std::pair<bool, bool> best_merit;
-    for (const auto* build : builds_of(module)) {
-        const auto verdict = fit(build->needs, node).verdict;
-        const std::pair merit(build->name.is_for_gpus() == has_gpus, verdict != Verdict::jit);
-        if (verdict == Verdict::fails || (best != nullptr && merit <= best_merit)) continue;
-        best = build;
-        best_merit = merit;
+Builds Catalog::builds_with_retired(const std::string& module) const {
+    auto found = builds_of(module);
+    for (auto one = retired.rbegin(); one != retired.rend(); ++one) {
+        if (contains(one->build.name.modules(), module)) found.push_back(&one->build);
     }
-    return best;
-}
-
-Error Catalog::refusal(const std::string& module, const Node& node) const {
-    const auto& modest = *builds_of(resolve(module)).back();
-    const auto cause = module + " cannot run on " + node.name + ": it " +
-                       join(fit(modest.needs, node).reasons, ", and ");
-    const auto* other = choose(modest.name.version_module(), node);
-    for (const auto& build : builds) {
-        if (other == nullptr && build.name.package == modest.name.package) {
-            other = choose(build.name.version_module(), node);
-        }
-    }
-    if (other != nullptr) {
-        return Error(cause, "Load " + other->name.version_module() + ", which runs here.");
-    }
-    return Error(cause, "No build of " + modest.name.package +
-                            " runs here. `tfhpc jobgen --module " + module +
-                            "` writes a job script that keeps off such nodes.");
+    return found;
 }
 
 }  // namespace tfhpc

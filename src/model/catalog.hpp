@@ -5,13 +5,13 @@
 #include <string>
 #include <vector>
 
-#include "model/requirements.hpp"
-#include "model/thread_policy.hpp"
+#include "model/fit.hpp"
+#include "model/shipped.hpp"
 #include "support/error.hpp"
 
 namespace tfhpc {
 
-/// The Python, with its run-time packages, that all builds of one version run on.
+/// The prefix that a build runs in: a Python and its packages.
 struct Base {
     std::string prefix;
     std::string python;                                 ///< the interpreter
@@ -19,17 +19,28 @@ struct Base {
     std::string site_packages;                          ///< where its own packages are
     Strings modules{};                                  ///< the site's modules that provide it
     std::map<std::string, std::string> search_paths{};  ///< what those put before PATH and the like
+
+    /// 3.11 for cp311.
+    [[nodiscard]] Version python_version() const;
 };
+
+/// A Python distribution's name as it is compared: tflite-runtime for TFLite_Runtime.
+std::string distribution_name(const std::string& name);
 
 /// Which build this is, and so what its modules are called.
 struct BuildName {
     std::string package;
-    std::string version;  ///< with a recipe's suffix: 1.12.3-py27
+    std::string version;  ///< with any suffix: 1.12.3-py27
     std::string level;
     std::string target;
+    std::string system{};  ///< tells builds of one target apart: glibc2.28, cuda12.9
 
+    /// avx-sm70, or avx2-glibc2.28
+    [[nodiscard]] std::string variant() const {
+        return system.empty() ? target : target + '-' + system;
+    }
     /// tensorflow/1.12.3-avx-sm70
-    [[nodiscard]] std::string module() const { return package + '/' + version + '-' + target; }
+    [[nodiscard]] std::string module() const { return version_module() + '-' + variant(); }
     /// tensorflow/1.12.3
     [[nodiscard]] std::string version_module() const { return package + '/' + version; }
     [[nodiscard]] bool is_for_gpus() const { return contains(target, '-'); }
@@ -37,21 +48,37 @@ struct BuildName {
     [[nodiscard]] Strings modules() const;
 };
 
+/// How a build came by its files.
+enum class Origin { imported, compiled, installed };
+
 struct PublishedBuild {
     BuildName name;
     std::string description;
-    std::optional<std::string> recipe;  ///< as `tfhpc build` takes it; none for an import
+    std::optional<std::string> recipe;  ///< as `tfhpc build` takes it, if it was compiled
     Base base;
     std::optional<std::string> directory;  ///< the installed wheel, relative to the site
     Strings imports;                       ///< the top-level names that it gives to Python
     Requirements needs;                    ///< of the wheel and the base together
     bool uses_openmp = false;
+    Origin origin = Origin::imported;
+    Strings extra_packages{};  ///< what `install --with` added
+    PackageThreads threads{};
+    Strings withdrawn_from{};     ///< the nodes on which it has since failed a proof
+    bool is_held_to_cpu = false;  ///< it has GPU code, which no node could prove
+
+    [[nodiscard]] bool serves_gpus() const { return name.is_for_gpus() && !is_held_to_cpu; }
+    [[nodiscard]] bool has_the_files_of(const PublishedBuild& other) const {
+        return directory == other.directory && base.prefix == other.base.prefix;
+    }
 };
 
-/// A build that was removed or replaced. Jobs that have it loaded still use its files.
+using Builds = std::vector<const PublishedBuild*>;
+
+/// A build that was removed or replaced. Jobs that are older than that still use its files.
 struct RetiredBuild {
     PublishedBuild build;
-    std::int64_t since = 0;  ///< seconds since 1970
+    std::int64_t since = 0;                  ///< seconds since 1970; no two have the same
+    std::optional<std::int64_t> next_job{};  ///< the id that Slurm would then have given a new job
 };
 
 /// `tensorflow/1.x` and the version that it stands for.
@@ -61,27 +88,29 @@ struct Series {
     std::string version;
 };
 
-/// All that a site has published.
+/// All that a site has published. `choose` in choice.hpp tells which of it a node gets.
 struct Catalog {
     std::vector<PublishedBuild> builds;
     std::vector<Series> series;  ///< a package's first is its default
 
-    std::vector<RetiredBuild> retired;
+    std::vector<RetiredBuild> retired;  ///< the oldest first
     ThreadPolicy threads;
+    Strings levels = shipped_levels_in_order();  ///< the site's, each architecture's lowest first
 
     /// Adds a build, and retires any other of the same name. A series that has a version keeps it.
     void publish(const PublishedBuild& build, std::int64_t now = 0);
 
     /// Hides the build with this module name. False if there is none.
-    bool retire(const std::string& module, std::int64_t now);
+    bool retire(const std::string& module, std::int64_t now,
+                std::optional<std::int64_t> next_job = {});
+
+    /// When a build was last retired, or 0.
+    [[nodiscard]] std::int64_t last_retirement() const;
 
     /// The series that a version belongs to, such as 1.x for 1.12.3-py27. Made if it is new.
     Series& series_of(const BuildName& name);
 
-    /// For a job that loaded this module earlier: with the retired builds too, if it needs them.
-    [[nodiscard]] Catalog as_loaded(const std::string& module, const Node& node) &&;
-
-    /// Each module that has a file, in natural order.
+    /// Each module that has a build, in natural order.
     [[nodiscard]] Strings modules() const;
 
     /// Other names, such as `tensorflow/1.x-avx` and bare `tensorflow`, with their modules.
@@ -90,15 +119,15 @@ struct Catalog {
     /// The module that a name stands for today. Throws InputError if there is none.
     [[nodiscard]] std::string resolve(const std::string& name) const;
 
-    /// The builds among which a module chooses, best first.
-    [[nodiscard]] std::vector<const PublishedBuild*> builds_of(const std::string& module) const;
+    /// The published build of exactly this name, or null.
+    [[nodiscard]] const PublishedBuild* find(const BuildName& name) const;
 
-    /// The best of a module's builds that a node can run, or null. One that uses the node's GPUs
-    /// comes first, and where it has none, one for the CPU.
-    [[nodiscard]] const PublishedBuild* choose(const std::string& module, const Node& node) const;
+    /// The builds among which a module chooses: the highest level first, and within a level, the
+    /// one for the newest system.
+    [[nodiscard]] Builds builds_of(const std::string& module) const;
 
-    /// Why `choose` finds nothing, and which module would work there.
-    [[nodiscard]] Error refusal(const std::string& module, const Node& node) const;
+    /// Those, and then the retired ones that it had, the latest first.
+    [[nodiscard]] Builds builds_with_retired(const std::string& module) const;
 };
 
 }  // namespace tfhpc

@@ -5,6 +5,8 @@
 #include <set>
 #include <tuple>
 
+#include "support/error.hpp"
+
 namespace tfhpc {
 namespace {
 
@@ -27,7 +29,7 @@ std::optional<Target> best_for(const Nodes& nodes, const std::vector<Target>& ta
     const Target* best = nullptr;
     for (const auto& target : targets) {
         const auto needs = target.requirements();
-        const auto runs_it = [&](const Node* node) { return runs(needs, *node); };
+        const auto runs_it = [&](const Node* node) { return fit(needs, *node).runs(); };
         if (!std::all_of(nodes.begin(), nodes.end(), runs_it)) continue;
         if (best == nullptr || merit(*best, *nodes[0], isa) < merit(target, *nodes[0], isa)) {
             best = &target;
@@ -76,7 +78,7 @@ std::optional<Target> GroupPolicy::group_of(const Node& node) const {
         // A generic name, or one that would lower the level, is no better than the level itself.
         const auto& tuned = candidate.level;
         if (!(candidate.vendors.empty() && candidate.parts.empty()) && tuned.name == level->name &&
-            runs(tuned.requirements(), node)) {
+            fit(tuned.requirements(), node).runs()) {
             level = &tuned;
         }
     }
@@ -124,6 +126,22 @@ Grouping group_nodes(std::vector<Node> nodes, const GroupPolicy& policy) {
     }
     grouping.mixed_partitions = find_mixed(grouping, policy);
     return grouping;
+}
+
+std::vector<Group> groups_named(const Grouping& grouping, const Strings& names) {
+    Strings known;
+    for (const auto& group : grouping.groups) known.push_back(group.target.name());
+    std::vector<Group> chosen;
+    for (const auto& name : names) {
+        const auto found = std::find(known.begin(), known.end(), lower(name));
+        if (found == known.end()) {
+            throw InputError("no surveyed node is in a group '" + name + "'",
+                             known.empty() ? "Nothing is surveyed yet."
+                                           : "The groups are " + in_words(known) + ".");
+        }
+        chosen.push_back(grouping.groups[static_cast<std::size_t>(found - known.begin())]);
+    }
+    return chosen;
 }
 
 }  // namespace tfhpc

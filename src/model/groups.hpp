@@ -46,4 +46,7 @@ struct Grouping {
 /// The order of `nodes` does not matter.
 Grouping group_nodes(std::vector<Node> nodes, const GroupPolicy& policy);
 
+/// The groups with these names. Throws InputError for an unknown one.
+std::vector<Group> groups_named(const Grouping& grouping, const Strings& names);
+
 }  // namespace tfhpc

@@ -45,7 +45,7 @@ const Level* IsaTable::highest_on(const Node& node) const {
     const Level* highest = nullptr;
     for (const auto& level : levels) {
         if (level.arch != node.arch) continue;
-        if (!runs(level.requirements(), node)) break;
+        if (!fit(level.requirements(), node).runs()) break;
         highest = &level;
     }
     return highest;
@@ -92,7 +92,8 @@ std::optional<std::string> IsaTable::microarch_of(const Node& node,
         if (contains(parts, identity.part) || contains(models, identity.model))
             return level.microarch;
         if (!parts.empty() || (!vendors.empty() && !contains(vendors, identity.vendor))) continue;
-        if (runs(level.requirements(), node) && (best == nullptr || rank(level) >= rank(*best))) {
+        if (fit(level.requirements(), node).runs() &&
+            (best == nullptr || rank(level) >= rank(*best))) {
             best = &level;
         }
     }

@@ -5,7 +5,7 @@
 #include <string>
 #include <vector>
 
-#include "model/requirements.hpp"
+#include "model/fit.hpp"
 
 namespace tfhpc {
 

@@ -16,6 +16,10 @@ NLOHMANN_JSON_SERIALIZE_ENUM(GpuStatus, {{GpuStatus::none, "none"},
                                          {GpuStatus::broken, "broken"},
                                          {GpuStatus::not_cuda, "not-cuda"}})
 
+NLOHMANN_JSON_SERIALIZE_ENUM(Origin, {{Origin::imported, "imported"},
+                                      {Origin::compiled, "compiled"},
+                                      {Origin::installed, "installed"}})
+
 void to_json(Json& json, const Gpu& gpu) {
     json = {{"name", gpu.name}, {"vendor", gpu.vendor}, {"capability", gpu.capability}};
 }
@@ -147,10 +151,12 @@ void to_json(Json& json, const BuildName& name) {
             {"version", name.version},
             {"level", name.level},
             {"target", name.target}};
+    if (!name.system.empty()) json["system"] = name.system;
 }
 
 void from_json(const Json& json, BuildName& name) {
     name = {json.at("package"), json.at("version"), json.at("level"), json.at("target")};
+    read_field(json, "system", name.system);
 }
 
 void to_json(Json& json, const PublishedBuild& build) {
@@ -162,6 +168,17 @@ void to_json(Json& json, const PublishedBuild& build) {
     json["imports"] = build.imports;
     json["requires"] = build.needs;
     json["openmp"] = build.uses_openmp;
+    json["origin"] = build.origin;
+    // Each start of Python reads the index, so what most builds lack is left out.
+    for (const auto& [key, list] : {std::pair("with", &build.extra_packages),
+                                    {"withdrawn_from", &build.withdrawn_from},
+                                    {"intra_variables", &build.threads.intra},
+                                    {"inter_variables", &build.threads.inter},
+                                    {"counting_libraries", &build.threads.libraries},
+                                    {"cpu_counters", &build.threads.cpu_counters}}) {
+        if (!list->empty()) json[key] = *list;
+    }
+    if (build.is_held_to_cpu) json["held_to_cpu"] = true;
 }
 
 void from_json(const Json& json, PublishedBuild& build) {
@@ -173,15 +190,26 @@ void from_json(const Json& json, PublishedBuild& build) {
     read_field(json, "directory", build.directory);
     read_field(json, "imports", build.imports);
     read_field(json, "openmp", build.uses_openmp);
+    build.origin = build.recipe ? Origin::compiled : Origin::imported;
+    read_field(json, "origin", build.origin);
+    read_field(json, "with", build.extra_packages);
+    read_field(json, "withdrawn_from", build.withdrawn_from);
+    read_field(json, "intra_variables", build.threads.intra);
+    read_field(json, "inter_variables", build.threads.inter);
+    read_field(json, "counting_libraries", build.threads.libraries);
+    read_field(json, "cpu_counters", build.threads.cpu_counters);
+    read_field(json, "held_to_cpu", build.is_held_to_cpu);
 }
 
 void to_json(Json& json, const RetiredBuild& retired) {
     json = retired.build;
     json["since"] = retired.since;
+    json["next_job"] = retired.next_job;
 }
 
 void from_json(const Json& json, RetiredBuild& retired) {
     retired = {json.get<PublishedBuild>(), json.at("since")};
+    read_field(json, "next_job", retired.next_job);
 }
 
 void to_json(Json& json, const Series& series) {
@@ -210,7 +238,8 @@ void to_json(Json& json, const Catalog& catalog) {
     json = {{"series", catalog.series},
             {"builds", catalog.builds},
             {"retired", catalog.retired},
-            {"threads", catalog.threads}};
+            {"threads", catalog.threads},
+            {"levels", catalog.levels}};
 }
 
 void from_json(const Json& json, Catalog& catalog) {
@@ -218,6 +247,7 @@ void from_json(const Json& json, Catalog& catalog) {
     json.at("builds").get_to(catalog.builds);
     read_field(json, "retired", catalog.retired);
     read_field(json, "threads", catalog.threads);
+    read_field(json, "levels", catalog.levels);
 }
 
 }  // namespace tfhpc

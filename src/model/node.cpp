@@ -48,6 +48,13 @@ bool Node::has_unknown_gpus() const {
                                 [](const Gpu& gpu) { return gpu.is_cuda() && !gpu.capability; });
 }
 
+Node Node::without_gpus() const {
+    auto node = *this;
+    node.gpus.emplace();
+    node.gpu_driver.reset();
+    return node;
+}
+
 Strings names_of(const std::vector<Node>& nodes) {
     Strings names;
     for (const auto& node : nodes) names.push_back(node.name);

@@ -61,6 +61,8 @@ struct Node {
     [[nodiscard]] std::vector<Version> capabilities() const;
     /// Whether it may have a CUDA GPU whose capability is not among those.
     [[nodiscard]] bool has_unknown_gpus() const;
+    /// As a job that holds none of its GPUs sees it. Such a job may not reach the driver either.
+    [[nodiscard]] Node without_gpus() const;
 };
 
 Strings names_of(const std::vector<Node>& nodes);

@@ -43,27 +43,9 @@ struct Requirements {
 
     /// Adds what `other` needs, as when a wheel runs on its base.
     void merge(const Requirements& other);
+
+    /// Forgets what the code left undecided, for a build that is about to be proved.
+    void leave_doubts_to_the_proof();
 };
-
-/// From best to worst.
-enum class Verdict { runs, jit, unknown, fails };
-
-const char* name_of(Verdict verdict);
-
-struct Fit {
-    Verdict verdict = Verdict::runs;
-    Strings reasons{};  ///< each reads on from the node's name: "lacks AVX"
-    Strings remedies{};
-};
-
-/// Does this binary run on that node? Grouping, checks, placement, job scripts and the launcher
-/// all ask here, and none of them compares levels by name.
-Fit fit(const Requirements& needs, const Node& node);
-
-/// At once or after a JIT compilation.
-bool runs(const Requirements& needs, const Node& node);
-
-/// Whether nothing known about the node rules the binary out.
-bool may_run(const Requirements& needs, const Node& node);
 
 }  // namespace tfhpc

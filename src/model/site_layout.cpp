@@ -21,6 +21,13 @@ fs::path chosen_root(const std::optional<std::string>& flag, const Environment& 
 
 }  // namespace
 
+std::optional<SiteLayout> SiteLayout::around_runtime(const Path& directory) {
+    const auto above = directory.parent_path();
+    const auto runtime = above.filename() == "arch" ? above.parent_path() : directory;
+    if (runtime.filename() != "runtime") return std::nullopt;
+    return SiteLayout{runtime.parent_path()};
+}
+
 SiteLayout locate_site(const std::optional<std::string>& flag, const Environment& environment) {
     const auto root = absolute_path(chosen_root(flag, environment)).string();
     const auto unfit = [](unsigned char c) { return c == ':' || c < ' '; };

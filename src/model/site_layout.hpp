@@ -26,6 +26,24 @@ struct SiteLayout {
     [[nodiscard]] Path runtime_programs() const { return root / "runtime/bin"; }
     [[nodiscard]] Path runtime_helpers() const { return root / "runtime/libexec"; }
     [[nodiscard]] Path runtime_python() const { return root / "runtime/python"; }
+    /// Where a site that serves several architectures has each one's bin/ and libexec/.
+    [[nodiscard]] Path runtime_for(const std::string& arch) const {
+        return root / "runtime/arch" / arch;
+    }
+    /// The site in whose runtime/ this directory has bin/ and libexec/, if it is in one.
+    static std::optional<SiteLayout> around_runtime(const Path& directory);
+    /// The links to the launcher that the modules of one version put on PATH.
+    [[nodiscard]] Path commands(const std::string& version_module) const {
+        return root / "runtime/commands" / version_module;
+    }
+    /// A virtual environment over a base that tfhpc may not write in. It holds only the hook.
+    [[nodiscard]] Path hooked_python(const std::string& base_prefix) const {
+        return root / "runtime/hooked" / Path(base_prefix).relative_path();
+    }
+    /// Whether tfhpc made this base, and so may write in it.
+    [[nodiscard]] bool owns(const std::string& base_prefix) const {
+        return Path(base_prefix).parent_path() == bases();
+    }
     /// The hook as compiled for one Python. It is missing if that could not run where tfhpc did.
     [[nodiscard]] Path packed_hook(const std::string& abi) const {
         return runtime_python() / (abi + ".zip");
@@ -42,5 +60,8 @@ SiteLayout locate_site(const std::optional<std::string>& flag, const Environment
 
 /// The variable in which loaded modules list themselves, as `MODULE@SITE`, the latest first.
 constexpr const char* loaded_modules_variable = "TFHPC_MODULES";
+
+/// The variable in which a module notes `Catalog::last_retirement()` as it is loaded.
+constexpr const char* loaded_as_of_variable = "TFHPC_AS_OF";
 
 }  // namespace tfhpc

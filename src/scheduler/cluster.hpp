@@ -45,6 +45,7 @@ struct Cluster {
     std::vector<ClusterNode> nodes;
     std::vector<Partition> partitions;
     std::optional<std::int64_t> array_size{};  ///< each index of a job array is below this
+    std::optional<std::int64_t> next_job{};    ///< the id that a new job would get
 
     /// Throws InputError for a name that the scheduler does not know.
     [[nodiscard]] const Partition& partition(const std::string& name) const;

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <limits>
 
+#include "model/choice.hpp"
 #include "scheduler/admission.hpp"
 #include "scheduler/slurm_features.hpp"
 #include "support/hostlist.hpp"
@@ -38,16 +39,8 @@ Cluster cluster_of(const std::vector<Node>& surveyed, const JobWish& wish) {
 /// As the launcher will judge it: a job sees only the GPUs that it holds, and must use those.
 bool serves(const Catalog& catalog, const std::string& module, const JobShape& shape,
             const Node& node) {
-    if (shape.gpus > 0) {
-        const auto* build = catalog.choose(module, node);
-        if (build != nullptr && build->name.is_for_gpus() && !node.capabilities().empty())
-            return true;
-        if (!shape.allows_cpu) return false;
-    }
-    auto without_gpus = node;
-    without_gpus.gpus.emplace();
-    without_gpus.gpu_driver.reset();
-    return catalog.choose(module, without_gpus) != nullptr;
+    if (shape.gpus == 0) return choose(catalog, module, node.without_gpus()).is_sure();
+    return choose(catalog, module, node, {.must_use_gpus = !shape.allows_cpu}).is_sure();
 }
 
 class Confiner {
@@ -136,8 +129,12 @@ private:
             })) {
             hints.emplace_back("It needs a GPU: add --gpus 1.");
         } else if (example != nodes_.end()) {
-            hints.push_back(std::string("For example, ") +
-                            catalog_.refusal(module, *example).what() + '.');
+            const auto node = example->without_gpus();
+            const auto choice = choose(catalog_, module, node);
+            hints.push_back("For example, " +
+                            (choice.build == nullptr ? refusal(catalog_, module, node).what()
+                                                     : node.name + ' ' + choice.fit.why()) +
+                            '.');
         }
         return InputError(module + " runs on no surveyed node" + of_partition, join(hints, " "));
     }

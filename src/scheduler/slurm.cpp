@@ -99,6 +99,7 @@ const Cluster& SlurmScheduler::cluster() {
                                       limit("cpus"), limit("memory_mib")});
     }
     read_field(answer, "array_size", cluster.array_size);
+    read_field(answer, "next_job", cluster.next_job);
     return cluster_.emplace(std::move(cluster));
 }
 

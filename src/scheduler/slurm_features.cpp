@@ -18,7 +18,7 @@ Strings slurm_feature_lines(const Cluster& cluster, const std::vector<Node>& sur
         auto features = known.mapped()->features;
         std::erase_if(features, [&](const std::string& name) { return contains(levels, name); });
         for (const auto& level : isa.levels) {
-            if (runs(level.requirements(), node)) features.push_back(level.name);
+            if (fit(level.requirements(), node).runs()) features.push_back(level.name);
         }
         if (!features.empty()) alike[join(features, ",")].push_back(node.name);
         if (node.inferred_from) inferred.push_back(node.name);

@@ -85,6 +85,7 @@ Json cluster() {
     }
     if (slurm_conf_t* settings = nullptr; slurm_load_ctl_conf(0, &settings) == SLURM_SUCCESS) {
         answer["array_size"] = settings->max_array_sz;
+        answer["next_job"] = settings->next_job_id;
         slurm_free_ctl_conf(settings);
     }
     slurm_free_node_info_msg(nodes);

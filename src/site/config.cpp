@@ -67,11 +67,12 @@ SiteConfig load_site_config(const fs::path& file, const IsaTable& isa) {
 
     const auto build = settings.table("build");
     build.allow_only(
-        {"nodes", "cpus", "memory", "time", "scratch", "downloads", "mirrors", "grace"});
+        {"nodes", "cpus", "memory", "time", "scratch", "downloads", "mirrors", "grace", "channel"});
     config.build = {
         read_hosts(build, "nodes"), JobSize::read(build),
         build.path("scratch"),      build.path("downloads"),
         build.texts("mirrors"),     build.seconds("grace").value_or(config.build.grace_seconds)};
+    config.build.channel = build.text("channel").value_or(config.build.channel);
 
     const auto modules = settings.table("modules");
     modules.allow_only({"update_cache"});

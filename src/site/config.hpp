@@ -45,6 +45,7 @@ struct SiteConfig {
         std::optional<fs::path> downloads;
         Strings mirrors;
         std::int64_t grace_seconds = 30 * 86400;
+        std::string channel = "conda-forge";
     } build;
 
     ThreadPolicy threads;

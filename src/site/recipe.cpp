@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "site/hardware_tables.hpp"
 #include "site/recipe_chain.hpp"
 #include "support/error.hpp"
 
@@ -154,9 +155,20 @@ const Tool* Recipe::tool(const std::string& kind) const {
     return found == tools.end() ? nullptr : &*found;
 }
 
+void Recipe::prefer_python(const Version& other) {
+    if (!python || !limits.contains("python") || !limits.at("python").holds(other)) return;
+    std::replace(base_conda.begin(), base_conda.end(), "python=" + python->text(),
+                 "python=" + other.text());
+    const auto words = "Python " + python->text();
+    if (const auto at = description.find(words); at != std::string::npos)
+        description.replace(at, words.size(), "Python " + other.text());
+    python = other;
+}
+
 Recipe load_recipe(const std::string& name_or_file, const Resources& resources,
                    const Target& target) {
     const auto chain = load_chain(name_or_file, resources);
+    require_known_names(chain, load_isa_table(resources));
     Recipe recipe;
     recipe.target = target;
     const auto settings = merge_chain(chain, conditions_for(merge_chain(chain, {}), recipe.target));

@@ -49,6 +49,9 @@ struct Recipe {
     fs::path proof;
 
     [[nodiscard]] const Tool* tool(const std::string& kind) const;
+
+    /// Takes another Python for a base from conda-forge, if the limits allow that one.
+    void prefer_python(const Version& other);
 };
 
 /// Reads a recipe, by name or by file, with all that it extends. Throws InputError.

@@ -61,7 +61,69 @@ void lay_over(Settings& merged, const Settings& own) {
     merged.overlay(own);
 }
 
+/// Each file's own steps of one kind, and those of its `when` tables.
+std::vector<Settings> step_tables(const Settings& own, const std::string& kind) {
+    std::vector<Settings> tables{own.table(kind)};
+    const auto when = own.table("when");
+    for (const auto& condition : when.keys()) tables.push_back(when.table(condition).table(kind));
+    return tables;
+}
+
+/// `NAME = false` drops a step, so a misspelt name would leave it in.
+void require_dropped_steps_exist(const std::vector<Settings>& chain, const std::string& kind) {
+    std::vector<Settings> tables;
+    Strings known;
+    for (const auto& own : chain) {
+        for (const auto& table : step_tables(own, kind)) {
+            for (const auto& name : tables.emplace_back(table).keys()) {
+                if (!table.is_off(name) && !contains(known, name)) known.push_back(name);
+            }
+        }
+    }
+    for (const auto& table : tables) {
+        for (const auto& name : table.keys()) {
+            if (!contains(known, name))
+                table.refuse(name, "drops a step that there is not", suggest(name, known, "steps"));
+        }
+    }
+}
+
+/// Refuses a name that is a typing slip away from a known one. Any other may be a feature that only
+/// some other recipe turns on.
+void refuse_slip(const Settings& table, const std::string& name, Strings known,
+                 const std::string& cause) {
+    std::string capability = "sm";
+    std::copy_if(name.begin(), name.end(), std::back_inserter(capability),
+                 [](char c) { return c >= '0' && c <= '9'; });
+    if (capability.size() == 4 || capability.size() == 5) known.push_back(capability);
+    if (contains(known, name)) return;
+    if (const auto near = did_you_mean(name, known); !near.empty()) table.refuse(name, cause, near);
+}
+
+void require_conditions_exist(const std::vector<Settings>& chain, const IsaTable& isa) {
+    Strings known = isa.names();
+    Strings tables{"cuda"};
+    known.emplace_back("cuda");
+    for (const auto& microarch : isa.microarchs) known.push_back(microarch.level.microarch);
+    for (const auto& own : chain) {
+        for (const auto& name : own.table("features").keys()) known.push_back(name);
+        for (const auto& name : own.table("when").keys()) tables.push_back(name);
+    }
+    for (const auto& own : chain) {
+        for (const auto& name : own.table("when").keys())
+            refuse_slip(own.table("when"), name, known, "names no feature, level or GPU");
+        for (const auto& name : own.table("features").keys())
+            refuse_slip(own.table("features"), name, tables, "is no feature of this recipe");
+    }
+}
+
 }  // namespace
+
+void require_known_names(const std::vector<Settings>& chain, const IsaTable& isa) {
+    for (const char* kind : {"prepare", "verify", "after_fetch"})
+        require_dropped_steps_exist(chain, kind);
+    require_conditions_exist(chain, isa);
+}
 
 bool names_a_file(const std::string& recipe) {
     return contains(recipe, '/') || lower(recipe).ends_with(".toml");

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "model/isa.hpp"
 #include "site/resources.hpp"
 #include "site/settings.hpp"
 
@@ -11,6 +12,10 @@ bool names_a_file(const std::string& recipe);
 
 /// The files' settings, the one that extends nothing first. Throws InputError.
 std::vector<Settings> load_chain(const std::string& recipe, const Resources& resources);
+
+/// Throws InputError for a misspelt name that would be passed over in silence: that of a `when`
+/// table, of a feature that is turned off, or of a step that is dropped.
+void require_known_names(const std::vector<Settings>& chain, const IsaTable& isa);
 
 /// Lays each file over those before it, followed by its own `when` tables for these conditions.
 Settings merge_chain(const std::vector<Settings>& chain, const Strings& conditions);

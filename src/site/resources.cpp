@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "support/error.hpp"
+#include "support/version.hpp"
 
 namespace tfhpc {
 namespace {
@@ -40,6 +41,18 @@ Strings Resources::recipe_names() const {
     }
     std::sort(names.begin(), names.end(), natural_less);
     return names;
+}
+
+std::optional<std::string> Resources::recipe_for(const std::string& package,
+                                                 const std::string& version) const {
+    const auto wanted =
+        package + '-' + Version::find_in(version).value_or(Version()).first(2).text();
+    std::optional<std::string> found;
+    for (const auto& name : recipe_names()) {
+        if (name.starts_with(package + '-') && (!found || natural_less(*found, wanted)))
+            found = name;
+    }
+    return found;
 }
 
 }  // namespace tfhpc

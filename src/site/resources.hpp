@@ -31,6 +31,9 @@ struct Resources {
     /// The site's, then the shipped one.
     [[nodiscard]] std::vector<fs::path> recipe_directories() const;
     [[nodiscard]] Strings recipe_names() const;
+    /// The recipe of a package's release, else of the next one that has a recipe, else the last.
+    [[nodiscard]] std::optional<std::string> recipe_for(const std::string& package,
+                                                        const std::string& version) const;
 };
 
 }  // namespace tfhpc

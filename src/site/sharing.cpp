@@ -53,7 +53,8 @@ void undo_umask(const SiteLayout& site, mode_t umask) {
     if (!fs::exists(site.nodes()) && !fs::exists(site.index_file()))
         undo_umask_of(site.root, umask);
     for (const auto& entry : list_directory(site.root)) {
-        const bool is_tree = entry.filename() == "recipes" || entry.filename() == "templates";
+        const bool is_tree =
+            contains(Strings{"packages", "recipes", "templates"}, entry.filename().string());
         if (is_tree || entry.extension() == ".toml") undo_umask_of(entry, umask);
         if (!is_tree) continue;
         for (const auto& part : fs::recursive_directory_iterator(entry, unreadable))

@@ -81,7 +81,9 @@ Catalog Site::catalog() const {
     auto index = load_index(layout, warnings);
     static bool has_warned = false;
     if (!warnings.empty() && !std::exchange(has_warned, true)) report_warning(warnings[0]);
-    return index.value_or(Catalog{});
+    auto catalog = index.value_or(Catalog{});
+    catalog.levels = isa().names();
+    return catalog;
 }
 
 }  // namespace tfhpc

@@ -125,6 +125,17 @@ void install_file(const fs::path& original, const fs::path& copy) {
     write_atomically(copy, bytes, is_program ? Access::execute : Access::read);
 }
 
+void link_atomically(const fs::path& target, const fs::path& link) {
+    std::error_code missing;
+    if (fs::read_symlink(link, missing) == target) return;
+    make_directories(link.parent_path());
+    const auto temporary = link.parent_path() / ".new-link";
+    ::unlink(temporary.c_str());
+    if (::symlink(target.c_str(), temporary.c_str()) != 0 ||
+        ::rename(temporary.c_str(), link.c_str()) != 0)
+        throw_system_error("write", link);
+}
+
 void remove_atomically(const fs::path& tree) {
     const auto trash = tree.parent_path() / ".trash";
     fs::remove_all(trash);  // of a run that was cut short
@@ -183,6 +194,12 @@ FileLock::FileLock(const fs::path& path) {
         }
         if (errno != EINTR) throw_system_error("lock", path);
     }
+}
+
+std::optional<FileLock> FileLock::if_free(const fs::path& path) {
+    Descriptor file(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0600));
+    if (!file || ::flock(file.get(), LOCK_EX | LOCK_NB) != 0) return std::nullopt;
+    return FileLock(std::move(file));
 }
 
 bool FileLock::is_held(const fs::path& path) {

@@ -58,6 +58,9 @@ void write_atomically(const fs::path& path, std::string_view bytes, Access acces
 /// Makes `copy` the same as a small file or a program, atomically.
 void install_file(const fs::path& original, const fs::path& copy);
 
+/// Makes `link` a symbolic link to `target`, in one step and in place of any link that is there.
+void link_atomically(const fs::path& target, const fs::path& link);
+
 /// Deletes a tree so that it is never seen in part.
 void remove_atomically(const fs::path& tree);
 
@@ -79,12 +82,17 @@ public:
     /// Waits for the lock.
     explicit FileLock(const fs::path& path);
 
+    /// Nothing if another holds the lock.
+    static std::optional<FileLock> if_free(const fs::path& path);
+
     /// Whether any process holds the lock now.
     static bool is_held(const fs::path& path);
 
     [[nodiscard]] int descriptor() const { return file_.get(); }
 
 private:
+    explicit FileLock(Descriptor file) : file_(std::move(file)) {}
+
     Descriptor file_;
 };
 

@@ -106,4 +106,10 @@ std::string format_mebibytes(std::int64_t mebibytes) {
     return std::to_string(mebibytes) + "M";
 }
 
+std::string format_bytes(std::int64_t bytes) {
+    const auto megabytes = static_cast<double>(bytes) / 1e6;
+    return megabytes < 1000 ? fmt::format("{:.0f} MB", megabytes)
+                            : fmt::format("{:.1f} GB", megabytes / 1000);
+}
+
 }  // namespace tfhpc

@@ -23,4 +23,7 @@ std::string format_minutes(std::int64_t minutes);
 /// 4G where that is exact, else 1500M.
 std::string format_mebibytes(std::int64_t mebibytes);
 
+/// For people: 2.1 GB, 480 MB.
+std::string format_bytes(std::int64_t bytes);
+
 }  // namespace tfhpc

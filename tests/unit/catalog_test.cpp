@@ -1,4 +1,5 @@
 #include "build/publish.hpp"
+#include "model/choice.hpp"
 #include "testing.hpp"
 
 namespace tfhpc::testing {
@@ -15,7 +16,7 @@ Catalog catalog_of(const std::vector<PublishedBuild>& builds) {
 TEST_CASE("a version's module chooses the best build that the node runs") {
     const auto catalog = catalog_of({build_of("1.12.3", "avx2"), build_of("1.12.3", "sse4")});
     const auto chosen = [&](const std::string& module, const std::string& level) {
-        const auto* build = catalog.choose(module, node_of("n", level));
+        const auto* build = choose(catalog, module, node_of("n", level)).build;
         return build == nullptr ? "none" : build->name.target;
     };
     CHECK(chosen("tensorflow/1.12.3", "avx512") == "avx2");
@@ -40,7 +41,7 @@ TEST_CASE("a series stays with the first version that was published") {
 TEST_CASE("a refusal names the missing feature and a module that works") {
     auto catalog = catalog_of({build_of("1.10.0", "avx"), build_of("1.0", "sse2", "other")});
     const auto refusal = [&] {
-        return catalog.refusal("tensorflow/1.10.0-avx", node_of("n1", "sse4")).full_text();
+        return tfhpc::refusal(catalog, "tensorflow/1.10.0-avx", node_of("n1", "sse4")).full_text();
     };
     CHECK(refusal() ==
           Mentions{"cannot run on n1: it lacks AVX (flag avx). No build of tensorflow"});
@@ -50,13 +51,12 @@ TEST_CASE("a refusal names the missing feature and a module that works") {
     CHECK(refusal() == Mentions{"Load tensorflow/1.10.0,"});
 }
 
-TEST_CASE("a build may not change a version's base or take another's module") {
+TEST_CASE("a build may have a base of its own, but not take another's module") {
     const auto catalog = catalog_of({build_of("1.10.0", "avx")});
     auto moved = build_of("1.10.0", "sse4");
     CHECK_NOTHROW(require_publishable(catalog, moved));
     moved.base.prefix = "/elsewhere";
-    CHECK(error_of<Error>([&] { require_publishable(catalog, moved); }) ==
-          Mentions{"another base"});
+    CHECK_NOTHROW(require_publishable(catalog, moved));
     CHECK(error_of<Error>([&] { require_publishable(catalog, build_of("1.10.0-avx", "sse4")); }) ==
           Mentions{"tensorflow/1.10.0-avx is a module of"});
 }

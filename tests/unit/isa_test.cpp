@@ -50,20 +50,20 @@ TEST_CASE("a feature counts only if the system can use it") {
 
 TEST_CASE("fit names each reason why a binary does not run") {
     auto needs = shipped_levels().named("avx").requirements();
-    CHECK(fit(needs, node_of("n", "avx2")).verdict == Verdict::runs);
+    CHECK(fit(needs, node_of("n", "avx2")).verdict() == std::string("runs"));
     needs.glibc = Version::parse("2.28");
-    CHECK(fit(needs, node_of("n", "sse4")).reasons ==
+    CHECK(fit(needs, node_of("n", "sse4")).reasons() ==
           Strings{"lacks AVX (flag avx)", "has glibc 2.17, not 2.28 or later"});
-    CHECK(fit(needs, node_of("n", "avx", {}, "")).verdict == Verdict::unknown);
+    CHECK(fit(needs, node_of("n", "avx", {}, "")).verdict() == std::string("unknown"));
     needs.arch = "aarch64";
-    CHECK(fit(needs, node_of("n", "avx512")).reasons == Strings{"is x86_64, not aarch64"});
+    CHECK(fit(needs, node_of("n", "avx512")).reasons() == Strings{"is x86_64, not aarch64"});
 }
 
 TEST_CASE("a feature that may be needed makes the verdict unknown only where it is missing") {
     auto needs = shipped_levels().named("sse2").requirements();
     needs.uncertain["avx2"] = "evidence";
-    CHECK(fit(needs, node_of("n", "avx")).verdict == Verdict::unknown);
-    CHECK(fit(needs, node_of("n", "avx2")).verdict == Verdict::runs);
+    CHECK(fit(needs, node_of("n", "avx")).verdict() == std::string("unknown"));
+    CHECK(fit(needs, node_of("n", "avx2")).verdict() == std::string("runs"));
 }
 
 TEST_CASE("a binary's level is the lowest that covers it") {

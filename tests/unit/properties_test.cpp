@@ -101,7 +101,7 @@ TEST_CASE("each node is in one group, runs its target, and order changes nothing
         for (const auto& group : grouping.groups) {
             for (const auto& node : group.nodes) {
                 seen.push_back(node.name);
-                RC_ASSERT(runs(group.target.requirements(), node));
+                RC_ASSERT(fit(group.target.requirements(), node).runs());
             }
         }
         const auto names = names_of(nodes);

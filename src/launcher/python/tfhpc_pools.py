@@ -8,7 +8,7 @@ import sys
 
 MYPY = False
 if MYPY:
-    from typing import Any  # noqa: F401
+    from typing import Any, Sequence  # noqa: F401
 
 _VARIABLES = {
     "intra_op_parallelism_threads": "TF_NUM_INTRAOP_THREADS",
@@ -16,14 +16,23 @@ _VARIABLES = {
 }
 
 
-def limit_cpus(library, count):
-    # type: (str, int) -> None
-    """Makes the TensorFlow that is loaded next take the machine for one of `count` CPUs."""
+def limit_cpus(library, count, counters=()):
+    # type: (str, int, Sequence[str]) -> None
+    """Makes a package take the machine for one of `count` CPUs.
+
+    That is the TensorFlow that is loaded next, or one that is loaded already. For the latter, each
+    of `counters` names one of its libraries, and then the functions through which that one asks.
+    """
     try:
         import ctypes
-        ctypes.CDLL(library, ctypes.RTLD_GLOBAL).tfhpc_set_cpus(count)
+        stand_in = ctypes.CDLL(library, ctypes.RTLD_GLOBAL)
     except (ImportError, OSError) as error:
-        sys.stderr.write("tfhpc: warning: XLA's and tf.data's pools are not capped: %s\n" % error)
+        sys.stderr.write("tfhpc: warning: some thread pools are not capped: %s\n" % error)
+        return
+    stand_in.tfhpc_set_cpus(count)
+    for names in (line.encode().split() for line in counters):
+        for function in names[1:]:
+            stand_in.tfhpc_answer_for(names[0], function)
 
 
 def _filled(config, server_def):

@@ -1,4 +1,4 @@
-"""Prints where this Python would find TensorFlow, without importing it. For `tfhpc which`.
+"""Prints where this Python would find a package, without importing it. For `tfhpc which`.
 
 Runs on Python 2.7 and 3.
 """
@@ -19,15 +19,12 @@ def copies(package):
     return sorted(set(found), key=found.index)
 
 
-def refusal():
-    # type: () -> Optional[str]
+def refusal(package):
+    # type: (str) -> Optional[str]
     """What tfhpc's hook would say in place of importing it."""
     for finder in sys.meta_path:
         if type(finder).__name__ == "_ImportWatcher":
-            try:
-                getattr(finder, "find_spec")("tensorflow")
-            except ImportError as error:
-                return str(error)
+            return getattr(getattr(finder, "find_module")(package), "reason", None)
     return None
 
 
@@ -37,7 +34,7 @@ print(json.dumps({
     "prefix": sys.prefix,
     "is_venv": getattr(sys, "real_prefix", getattr(sys, "base_prefix", sys.prefix)) != sys.prefix,
     "user_site": getattr(site, "USER_SITE", None) or "",
-    "tensorflow": copies("tensorflow"),
+    "copies": copies(sys.argv[1]),
     "numpy": copies("numpy"),
-    "refusal": refusal(),
+    "refusal": refusal(sys.argv[1]),
 }))

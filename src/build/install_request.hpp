@@ -1,0 +1,40 @@
+#pragma once
+
+#include "site/packages.hpp"
+
+namespace tfhpc {
+
+/// What `install` or `fetch` was given, as typed.
+struct InstallWords {
+    std::string package;  ///< tensorflow, or tensorflow/2.19
+    Strings with{};
+    std::optional<std::string> python{};
+    std::optional<std::string> suffix{};
+};
+
+struct InstallRequest {
+    Package package;
+    std::string version;  ///< the start of one, such as 2.19; empty for any
+    Strings with;         ///< sorted
+    std::optional<Version> python;
+    std::string suffix;  ///< with its dash; empty for none
+
+    /// Throws InputError.
+    static InstallRequest read(const InstallWords& words, const Packages& packages);
+
+    /// Whether 2.19.1 is among the versions asked for. Release candidates are only if named.
+    [[nodiscard]] bool takes(const std::string& candidate) const;
+};
+
+Strings installable_names(const Packages& packages);
+
+/// Whether an argument of `fetch` names a package, and not a recipe.
+bool names_a_package(const std::string& word, const Packages& packages);
+
+/// The name in a spec such as scikit-learn<1.6.
+std::string name_in_spec(const std::string& spec);
+
+/// The command that makes an installed build again.
+Strings command_to_install(const PublishedBuild& build);
+
+}  // namespace tfhpc

@@ -1,0 +1,83 @@
+#include <memory>
+
+#include "build/channels.hpp"
+#include "build/environments.hpp"
+#include "cli/command.hpp"
+#include "cli/fleet.hpp"
+#include "cli/follow.hpp"
+#include "cli/install_report.hpp"
+#include "support/console.hpp"
+#include "support/json.hpp"
+
+namespace tfhpc {
+namespace {
+
+struct InstallOptions {
+    InstallWords words;
+    Strings groups;
+    bool dry_run = false;
+    bool publish_unproved = false;
+    FollowOptions follow;
+};
+
+int dry_run(const Site& site, const InstallOptions& options) {
+    const auto request = InstallRequest::read(options.words, Packages(site.resources));
+    const auto kinds = kinds_to_serve(site, nodes_without_saving(site), options.groups);
+    const auto installation = preview_install(site, plan_from_best_channel(site, request, kinds));
+    print_text(options.follow.json ? json_text(installation_json(installation, {}))
+                                   : installation_table(installation));
+    report_shortfalls(installation);
+    return installation.unserved.empty() ? exit_yes : exit_no;
+}
+
+int install(const Site& site, const InstallOptions& options) {
+    const auto request = InstallRequest::read(options.words, Packages(site.resources));
+    Schedulers schedulers(site);
+    const auto fleet = gather_fleet(site, schedulers);
+    const auto plan =
+        plan_from_best_channel(site, request, kinds_to_serve(site, fleet.surveyed, options.groups));
+    const auto installation =
+        start_install(site, schedulers, fleet, plan, options.publish_unproved);
+    delete_unused_environments(site);
+    if (!options.follow.json && !installation.builds.empty())
+        print_line(installation_table(installation));
+
+    std::vector<BuildRecord> builds;
+    for (const auto& attempt : installation.attempts) builds.push_back(announced(attempt));
+    auto follow = options.follow;
+    follow.to_json = [&](const auto& ended) { return installation_json(installation, ended); };
+    const int status = follow_builds(site, schedulers, builds, follow);
+    report_shortfalls(installation);
+    return status == exit_yes && !installation.unserved.empty() ? exit_no : status;
+}
+
+}  // namespace
+
+Command install_command() {
+    auto options = std::make_shared<InstallOptions>();
+    auto& words = options->words;
+    return {
+        .name = "install",
+        .summary = "Give each group the best ready-made build from conda-forge that it runs",
+        .example =
+            "tfhpc install tensorflow/2.19 --dry-run\n"
+            "tfhpc install tensorflow/2.19 --with pandas --with 'scikit-learn<1.6'",
+        .options = {{"PACKAGE", &words.package,
+                     "A package, and perhaps a version: tensorflow/2.19 is the newest 2.19"},
+                    {"--with", &words.with, "One more package; may be repeated", "SPEC"},
+                    {"--python", &words.python,
+                     "This Python (default: the newest that serves the most groups)", "X.Y"},
+                    {"--suffix", &words.suffix, "Tells variants of a version apart", "WORD"},
+                    {"--group", &options->groups, "Only this group; may be repeated", "G"},
+                    {"--dry-run", &options->dry_run, "Show what each group would get"},
+                    {"--unproved", &options->publish_unproved,
+                     "Publish even what no node can prove"},
+                    {"--no-wait", &options->follow.no_wait, "Return once the proofs are queued"},
+                    {"--json", &options->follow.json, "Print JSON"}},
+        .run = [options](const Context& context) {
+            return options->dry_run ? dry_run(context.site(), *options)
+                                    : install(context.site_to_write(), *options);
+        }};
+}
+
+}  // namespace tfhpc

@@ -1,0 +1,150 @@
+#include "launcher/command_link.hpp"
+
+#include <sys/auxv.h>
+#include <unistd.h>
+
+#include <algorithm>
+
+#include "support/system.hpp"
+
+namespace tfhpc {
+namespace {
+
+std::optional<CommandLink> link_at(const fs::path& path) {
+    const auto version = path.parent_path();
+    const auto commands = version.parent_path().parent_path();
+    const SiteLayout site{commands.parent_path().parent_path()};
+    const std::string module = version.lexically_relative(commands);
+    if (site.commands(module) != version) return std::nullopt;
+    return CommandLink{site, module, path.filename()};
+}
+
+/// Whether a directory on PATH holds such links.
+bool has_links(const std::string& directory) {
+    return link_at(absolute_path(directory) / "any").has_value();
+}
+
+/// The base's own modules are loaded already, unless only some builds have them or the user has
+/// since overwritten a variable.
+void complete_search_paths(const Base& base, Environment& environment) {
+    for (const auto& [variable, wanted] : base.search_paths) {
+        auto entries = split(environment.get(variable).value_or(""), ':');
+        for (const auto& entry : split(wanted, ':')) {
+            if (!contains(entries, entry)) entries.push_back(entry);
+        }
+        environment.set(variable, join(entries, ":"));
+    }
+}
+
+/// A base that tfhpc made has the hook in it. Any other gets it from PYTHONPATH, so -E and -I need
+/// another way.
+void keep_the_hook(const Selection& selection, Invocation& python) {
+    const auto& base = selection.build.base;
+    auto& arguments = python.arguments;
+    const auto at = option_that_ignores_pythonpath({arguments.begin() + 1, arguments.end()});
+    if (!at || selection.site.owns(base.prefix)) return;
+    if (const auto hooked = selection.site.hooked_python(base.prefix) / "bin/python";
+        fs::exists(hooked)) {
+        arguments[0] = hooked;
+        return;
+    }
+    if (!base.abi.starts_with("cp2")) return;
+    // Python 2 has no virtual environments. Taking its variables away does what -E would.
+    for (const auto& variable : Environment::Variables(python.environment.variables())) {
+        if (variable.first.starts_with("PYTHON")) python.environment.unset(variable.first);
+    }
+    python.environment.set("PYTHONPATH", selection.site.hook_for(base.abi));
+    auto& option = arguments[*at + 1];
+    if (const auto letter = option.find('E'); letter != std::string::npos) option.erase(letter, 1);
+    if (option == "-") arguments.erase(arguments.begin() + static_cast<std::ptrdiff_t>(*at) + 1);
+}
+
+fs::path next_on_path(const CommandLink& link, const Selection& selection,
+                      Environment environment) {
+    auto directories = split(environment.get("PATH").value_or(""), ':');
+    std::erase_if(directories, has_links);
+    environment.set("PATH", join(directories, ":"));
+    const auto found = link.is_python() ? std::nullopt : environment.find_program(link.name);
+    // Starting a file that is not there gives the error and the status that a shell would.
+    return found.value_or(fs::path(selection.build.base.python).parent_path() / link.name);
+}
+
+}  // namespace
+
+std::optional<CommandLink> CommandLink::started_through(Strings& arguments) {
+    // The kernel has the path that was executed, where the first argument has only a name.
+    const auto* executed = reinterpret_cast<const char*>(::getauxval(AT_EXECFN));
+    fs::path path = executed != nullptr ? executed : arguments.at(0);
+    // In a site of several architectures, the links lead to a script, which passes its path on.
+    if (arguments.size() > 2 && arguments[1] == "--started-as") {
+        arguments.erase(arguments.begin(), arguments.begin() + 2);
+        path = arguments[0];
+    }
+    constexpr int most_links = 40;
+    std::error_code not_a_link;
+    for (int count = 0; count < most_links && !not_a_link && path.filename() != "tfhpc-run";
+         ++count) {
+        path = absolute_path(path);
+        if (auto link = link_at(path)) return link;
+        // The directory may itself be a link, and `..` in a link starts from the real one.
+        path = fs::canonical(path.parent_path()) / path.filename();
+        if (auto link = link_at(path)) return link;
+        path = path.parent_path() / fs::read_symlink(path, not_a_link);
+    }
+    return std::nullopt;
+}
+
+bool CommandLink::is_python() const {
+    constexpr std::string_view stem = "python";
+    return name.starts_with(stem) &&
+           name.find_first_not_of("0123456789.mt", stem.size()) == std::string::npos;
+}
+
+std::optional<std::size_t> option_that_ignores_pythonpath(const Strings& arguments) {
+    for (std::size_t at = 0; at < arguments.size(); ++at) {
+        const auto& word = arguments[at];
+        if (word.size() < 2 || word[0] != '-' || word == "--") break;
+        if (word == "--check-hash-based-pycs") ++at;
+        const auto letter = word[1] == '-' ? std::string::npos : word.find_first_of("EIcmWXQ");
+        if (letter == std::string::npos) continue;
+        if (word[letter] == 'E' || word[letter] == 'I') return at;
+        if (word[letter] == 'c' || word[letter] == 'm') break;  // the rest is the program's
+        if (letter + 1 == word.size()) ++at;                    // its value is the next word
+    }
+    return std::nullopt;
+}
+
+Invocation command_of_build(const CommandLink& link, const Strings& arguments,
+                            const Selections& builds, Environment environment) {
+    const auto& first = builds.chosen.at(0);
+    const auto& base = first.build.base;
+    if (const auto& arch = first.build.needs.arch;
+        first.refusal && !arch.empty() && arch != machine_architecture())
+        throw Error(*first.refusal);
+    complete_search_paths(base, environment);
+    Invocation invocation{arguments, std::move(environment)};
+    auto& program = invocation.arguments[0];
+
+    for (const auto& one : link.is_python() ? std::vector<Selection>{} : builds.chosen) {
+        const auto script = one.library().parent_path() / "bin" / link.name;
+        if (!one.build.directory || !fs::exists(script)) continue;
+        program = script;
+        invocation.arguments.insert(invocation.arguments.begin(), base.python);
+        return invocation;
+    }
+    program = link.name == "python" ? fs::path(base.python)
+                                    : fs::path(base.python).parent_path() / link.name;
+    if (::access(program.c_str(), F_OK) != 0) {
+        if (!fs::exists(base.python)) {
+            throw Error(
+                "the Python of " + first.build.name.module() + " is gone from " + base.python,
+                "Check that this node mounts it. An admin can run `tfhpc doctor`.");
+        }
+        program = next_on_path(link, first, invocation.environment);
+    } else if (link.is_python()) {
+        keep_the_hook(first, invocation);
+    }
+    return invocation;
+}
+
+}  // namespace tfhpc

@@ -1,0 +1,46 @@
+"""Runs tfhpc's hook in a Python that does not get it from PYTHONPATH. Written by tfhpc.
+
+In a prefix that tfhpc made, this is the standard library's sitecustomize.py and usercustomize.py.
+There it is found under -E and -I, and by every virtual environment that is made on the prefix.
+It only finds the site's hook, so it outlasts an upgrade. Runs on Python 2.7 and 3.
+"""
+import os
+import sys
+
+
+def _run_hook():
+    # type: () -> None
+    prefix = os.path.abspath(__file__).rpartition("/lib/")[0]
+    loaded = os.environ.get("TFHPC_MODULES", "").partition(":")[0]
+    if not loaded and not os.path.exists(prefix + "/.tfhpc-packages.json"):
+        return  # a base is no module
+    site = loaded.partition("@")[2] or os.path.dirname(os.path.dirname(prefix))
+    path = site + "/runtime/python/sitecustomize.py"
+    try:
+        with open(path, "rb") as source:
+            text = source.read()
+    except IOError:  # nothing is published yet
+        return
+    hook = sys.modules["_tfhpc_hook"] = type(sys)("_tfhpc_hook")
+    vars(hook).update(__file__=path, _OWN_PREFIX=prefix)
+    eval(compile(text, path, "exec"), vars(hook))
+
+
+def _run_hidden_module():
+    # type: () -> None
+    """Runs the module of this name that Python would have found without this one."""
+    here = os.path.dirname(__file__)
+    for directory in sys.path[sys.path.index(here) + 1:] if here in sys.path else []:
+        for path in (directory + "/" + __name__ + end for end in (".py", "/__init__.py")):
+            if not directory.endswith("/lib-dynload") and os.path.isfile(path):
+                with open(path, "rb") as source:
+                    code = compile(source.read(), path, "exec")
+                globals()["__file__"] = path
+                eval(code, globals())
+                return
+
+
+# tfhpc's own jobs build and prove a prefix as it is, and must not be led to another.
+if "_tfhpc_hook" not in sys.modules and "TFHPC_OWN_JOB" not in os.environ:
+    _run_hook()
+_run_hidden_module()

@@ -1,0 +1,16 @@
+#pragma once
+
+#include "model/thread_policy.hpp"
+
+// What the launcher knows without a site. CMake copies it from the files in site-config/.
+namespace tfhpc {
+
+Strings shipped_levels_in_order();
+
+/// The package that a command is about if it names none. It is imported by the same name.
+std::string usual_package();
+
+/// That package's variables. They are set for any command, since any Python may have it.
+PackageThreads usual_threads();
+
+}  // namespace tfhpc
