@@ -35,7 +35,7 @@ tfhpc_test(fetch.slow ${here}/testbed/fetch --slow
 foreach(suite command_line survey survey_data survey_gpus survey_records groups check
     check_links explain launcher modules
     local_builds recipes miniatures offline releases jobgen container_files installed doctor faults
-    old_sites manual)
+    old_sites manual install_plans install commands proofs)
   tfhpc_test(integration.${suite} ${here}/integration/run offline test_${suite}.py
     PROPERTIES FIXTURES_REQUIRED downloads)
 endforeach()
@@ -46,6 +46,10 @@ foreach(suite choice pools)
 endforeach()
 tfhpc_test(sweep.starts ${here}/integration/run offline test_choice.py test_pools.py
   -k "mpirun or xla" PROPERTIES FIXTURES_REQUIRED slow_downloads LABELS slow)
+foreach(suite frameworks architectures)
+  tfhpc_test(sweep.${suite} ${here}/integration/run offline test_${suite}.py
+    PROPERTIES FIXTURES_REQUIRED slow_downloads LABELS slow)
+endforeach()
 tfhpc_test(sweep.check ${here}/integration/run offline test_check_sweep.py
   PROPERTIES FIXTURES_REQUIRED slow_downloads LABELS slow)
 tfhpc_test(integration.kills ${here}/integration/run offline test_kills.py -k a_few)
@@ -61,7 +65,7 @@ foreach(suite outages docs)
 endforeach()
 tfhpc_test(cluster.job_scripts ${here}/integration/run centre cluster/test_job_scripts.py
   PROPERTIES FIXTURES_REQUIRED downloads COST 500)
-foreach(suite whole_job trouble configurations accounts)
+foreach(suite whole_job trouble configurations accounts real_install)
   tfhpc_test(cluster.${suite} ${here}/integration/run cluster cluster/test_${suite}.py
     PROPERTIES FIXTURES_REQUIRED downloads COST 500)
 endforeach()

@@ -27,6 +27,13 @@ std::vector<fs::path> installed_environments(const SiteLayout& site) {
     return prefixes;
 }
 
+/// As `prefix_for` gives it. The base of a recipe is named by a checksum alone.
+bool has_such_a_name(const fs::path& prefix) {
+    const auto parts = split(prefix.filename().string(), '-');
+    return parts.size() > 2 && parts.back().size() == abbreviated(Solution{}.checksum()).size() &&
+           parts.back().find_first_not_of("0123456789abcdef") == std::string::npos;
+}
+
 /// Leads the URLs to the files that the site has, or that its mirrors have. micromamba downloads
 /// the rest, with whatever its own settings say of proxies and certificates.
 Solution with_local_files(const Site& site, Solution solution, const fs::path& scratch) {
@@ -125,7 +132,11 @@ void EnvironmentMaker::make(const fs::path& prefix, const Solution& solution,
 }
 
 void delete_unused_environments(const Site& site, const std::vector<PublishedBuild>& expired) {
-    const auto prefixes = installed_environments(site.layout);
+    // Going by the name also finds those that a kill cut short, and links that lead nowhere.
+    auto prefixes = list_directory(site.layout.bases());
+    std::erase_if(prefixes, [](const fs::path& one) {
+        return !has_such_a_name(one) || (fs::is_symlink(one) && fs::exists(one));
+    });
     const auto lock = prefixes.empty() ? std::nullopt : FileLock::if_free(lock_file(site.layout));
     if (!lock) return;
     // A build is in an attempt before it is in the index, so they are read in that order.

@@ -34,7 +34,4 @@ bool names_a_package(const std::string& word, const Packages& packages);
 /// The name in a spec such as scikit-learn<1.6.
 std::string name_in_spec(const std::string& spec);
 
-/// The command that makes an installed build again.
-Strings command_to_install(const PublishedBuild& build);
-
 }  // namespace tfhpc

@@ -70,9 +70,12 @@ Json Solver::ask(Strings arguments, const std::string& platform,
         whole["said"] = said;
         return whole;
     }
-    if (lower(said).find("pars") != std::string::npos && said.find("repodata") == std::string::npos)
-        throw InputError("a package's spec cannot be read: " + first_lines(said, 2),
-                         "Write it as conda does, such as pandas or 'scikit-learn<1.6'.");
+    // If the index can be read, the fault is in the question.
+    if (arguments[1] == "create") {
+        ask({"search", "python"}, platform, environment);
+        throw InputError("micromamba cannot take the request: " + first_lines(said, 2),
+                         "Write each --with as conda does, such as pandas or 'scikit-learn<1.6'.");
+    }
     throw ChannelUnreachable(
         "cannot read the index of " + without_credentials(channel_) + ": " +
             first_lines(said.substr(0, said.find("If you run into")), 4),

@@ -8,6 +8,7 @@
 #include "model/gpus.hpp"
 #include "model/json.hpp"
 #include "model/node_changes.hpp"
+#include "site/packages.hpp"
 #include "support/console.hpp"
 #include "support/hostlist.hpp"
 #include "support/quote.hpp"
@@ -80,9 +81,11 @@ Strings missing_builds(const Site& site, const Catalog& catalog, const Node& nod
     if (!target) return {};
     const auto recipes = site.resources.recipe_names();
     Strings commands;
+    const auto add_command = [&](const Strings& words) {
+        if (!contains(commands, shell_words(words))) commands.push_back(shell_words(words));
+    };
     const auto add = [&](const std::string& recipe) {
-        const auto command = "tfhpc build " + shell_word(recipe) + " --target " + target->name();
-        if (!contains(commands, command)) commands.push_back(command);
+        add_command({"tfhpc", "build", recipe, "--target", target->name()});
     };
     for (const auto& build : catalog.builds) {
         const auto version = build.name.version_module();
@@ -91,9 +94,12 @@ Strings missing_builds(const Site& site, const Catalog& catalog, const Node& nod
             build.name.package + '-' + numbers[0] + (numbers.size() > 1 ? '.' + numbers[1] : "");
         if (build.recipe && !is_served(catalog.builds_of(version), node, *target))
             add(*build.recipe);
-        if (!build.recipe && choose(catalog, version, node).build == nullptr &&
-            contains(recipes, kin))
+        if (build.recipe || choose(catalog, version, node).build != nullptr) continue;
+        if (build.origin == Origin::installed) {
+            add_command(command_to_install(build));
+        } else if (contains(recipes, kin)) {
             add(kin);
+        }
     }
     if (commands.empty() && builds_on(catalog, node).empty()) add(first_recipe);
     return commands;

@@ -1,12 +1,12 @@
 #include <algorithm>
 #include <functional>
 
-#include "build/install_request.hpp"
 #include "build/record.hpp"
 #include "build/wheel_check.hpp"
 #include "doctor/checks.hpp"
 #include "model/choice.hpp"
 #include "model/json.hpp"
+#include "site/packages.hpp"
 #include "site/schedulers.hpp"
 #include "support/hostlist.hpp"
 #include "support/quote.hpp"

@@ -105,4 +105,15 @@ std::string Packages::published_name(const std::string& distribution) const {
     return name;
 }
 
+Strings command_to_install(const PublishedBuild& build) {
+    const auto& version = build.name.version;
+    const auto dash = version.find('-');
+    Strings command{"tfhpc", "install", build.name.package + '/' + version.substr(0, dash)};
+    for (const auto& spec : build.extra_packages) command.insert(command.end(), {"--with", spec});
+    command.insert(command.end(), {"--python", build.base.python_version().text()});
+    if (dash != std::string::npos)
+        command.insert(command.end(), {"--suffix", version.substr(dash + 1)});
+    return command;
+}
+
 }  // namespace tfhpc

@@ -45,4 +45,7 @@ private:
     std::vector<Package> all_;
 };
 
+/// The command that makes an installed build again.
+Strings command_to_install(const PublishedBuild& build);
+
 }  // namespace tfhpc

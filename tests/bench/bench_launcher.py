@@ -76,11 +76,14 @@ with tempfile.TemporaryDirectory() as directory:
 
     times = medians([[LAUNCHER, "true"], ["env", "true"]], 300, {**bare, **slot})
     compare("tfhpc-run true / env true", *times, at_most=1.5)
+    link = next(home.glob("site/runtime/commands/tensorflow/*/python"))
     starts = [
-        ["env", *(f"{name}={value}" for name, value in env.items()), PYTHON, "-c", "pass"]
-        for env in (module, bare)
+        ["env", *(f"{name}={value}" for name, value in env.items()), python, "-c", "pass"]
+        for env, python in ((module, link), (module, PYTHON), (bare, PYTHON))
     ]
-    compare("Python's start, with the module / without", *medians(starts, 100, slot), at_most=1.2)
+    by_link, by_path, without = medians(starts, 100, slot)
+    compare("Python's start, with the module / without", by_link, without, at_most=1.2)
+    compare("the same, started by its own path", by_path, without, at_most=1.2)
     counts = [file_operations({**env, **slot}, home / "trace") for env in (module, bare)]
     report("its added file operations", counts[0] - counts[1], at_most=20)
 

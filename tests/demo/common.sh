@@ -24,13 +24,6 @@ show() {
     "$@" 2>&1
 }
 
-show_failing() {
-    if show "$@"; then
-        echo "That should have failed." >&2
-        return 1
-    fi
-}
-
 start_lmod() {
     set +u # Lmod's shell code reads variables that are not set
     # shellcheck source=/dev/null

@@ -1,28 +1,14 @@
-"""A researcher's script: a small network learns a sine. It sets no thread counts."""
-
-import os
+"""A researcher's script: a small Keras model learns a sine. It knows nothing of tfhpc."""
 
 import numpy as np
 import tensorflow as tf
 
+tf.keras.utils.set_random_seed(0)
+x = np.linspace(-3, 3, 256, dtype=np.float32).reshape(-1, 1)
+model = tf.keras.Sequential([tf.keras.layers.Dense(16, "tanh"), tf.keras.layers.Dense(1)])
+model.compile(tf.keras.optimizers.Adam(0.03), "mse")
+losses = model.fit(x, np.sin(x), epochs=15, verbose=0).history["loss"]
 
-def threads():
-    return len(os.listdir("/proc/self/task"))
-
-
-tf.set_random_seed(0)
-x = np.linspace(-3, 3, 128, dtype=np.float32).reshape(-1, 1)
-hidden = tf.layers.dense(tf.constant(x), 16, tf.tanh)
-loss = tf.losses.mean_squared_error(np.sin(x), tf.layers.dense(hidden, 1))
-step = tf.train.AdamOptimizer(0.03).minimize(loss)
-
-before = threads()
-with tf.Session() as session:
-    session.run(tf.global_variables_initializer())
-    for i in range(151):
-        value, _ = session.run([loss, step])
-        if i % 50 == 0:
-            print("step %3d  loss %.4f" % (i, value))
-    print(
-        "the session has %d threads, on a node with %d CPUs" % (threads() - before, os.cpu_count())
-    )
+print("TensorFlow", tf.__version__, "from", tf.__file__.split("/lib/")[0])
+assert losses[-1] < losses[0] / 10
+print("the model has learnt: its loss fell from %.3f to %.3f" % (losses[0], losses[-1]))

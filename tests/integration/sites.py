@@ -7,7 +7,7 @@ import shutil
 import subprocess
 from pathlib import Path
 
-from helpers import BUILD, FETCHED, LMOD, need, open_to_all, run
+from helpers import BUILD, FETCHED, LMOD, fetched, need, open_to_all, run
 from wheels import KERNEL, kernel_wheel
 
 TINY_RECIPE = '''package = "tiny"
@@ -104,6 +104,14 @@ class Site:
             (self.root / name).mkdir()
             for entry in (FETCHED / "site" / name).glob("[!.]*"):
                 (self.root / name / entry.name).symlink_to(entry)
+        return self
+
+    def use_fetched_packages(self):
+        """Lets `tfhpc install` work without a network."""
+        need(shutil.which("micromamba"), "micromamba")
+        self.env["PATH"] += ":" + os.path.dirname(shutil.which("micromamba"))
+        self.root.mkdir(parents=True, exist_ok=True)
+        (self.root / "downloads").symlink_to(fetched("downloads"))
         return self
 
     def add_node(self, name, features, partitions=(), glibc="2.36", gpus=(), **more):

@@ -118,3 +118,31 @@ def test_mpirun_and_a_jupyter_kernel_get_the_build(site):
     (site.home / "cell.py").write_text(WHICH)
     done = site.shell("module load tensorflow; jupyter run --transport=ipc cell.py")
     assert done.stdout == "x86-64\n"
+
+
+def test_a_list_of_devices_on_a_node_without_gpus_stops_nothing(with_gpu_build):
+    done = start(with_gpu_build, [], SLURM_JOB_ID="1", CUDA_VISIBLE_DEVICES="0")
+    assert done.stdout == "x86-64\n" and "warning" not in done.stderr
+    done = start(with_gpu_build, [K80], 125, PBS_JOBID="1", NCPUS="1", CUDA_VISIBLE_DEVICES="0")
+    assert "this job holds a GPU" in done.stderr
+
+
+@pytest.mark.parametrize("value, status", [("false", 125), ("No", 125), ("0", 125), ("true", 0)])
+def test_allowing_the_cpu_means_what_it_says(served, value, status):
+    start(served, [K80], status, TFHPC_ALLOW_CPU=value, **GPU_JOB)
+
+
+@pytest.mark.parametrize("name", ["glibcxx", "cxxabi"])
+def test_the_launcher_asks_of_the_systems_libstdcxx_what_check_asks(served, name):
+    index = json.loads((served.root / "index.json").read_text())
+    index["builds"][0]["requires"]["system_" + name] = "9.9"
+    served.write("index.json", json.dumps(index))
+    assert f"it has {name.upper()} " in start(served, [], 125).stderr
+
+
+def test_modules_that_cannot_go_together_are_both_named(served, base, python27):
+    served.import_kernel(python27, "x86-64")
+    served.import_kernel(base, "x86-64", "tensorflow", "2.0")
+    for other in ("thing/1.0", "tensorflow/2.0"):
+        done = served.tfhpc("run", "--module", "tensorflow", "--module", other, "true", status=125)
+        assert f"tensorflow/1.12.0 and {other}" in done.stderr

@@ -37,21 +37,20 @@ def test_the_demo_tells_its_whole_story(env):
     for line in [
         "Partition mixed mixes",
         "built on n4, proved on n1",
-        "imported, proved on n2",
-        "#SBATCH --exclude=n1",
-        "step 150",
-        "cannot run on n1: it lacks AVX",
-        "Illegal instruction",
+        "installed, proved on n1 and n2",
+        "tfhpc: tensorflow/2.19.1-sse4 on n1",
+        "tfhpc: tensorflow/2.19.1-avx2 on n4",
         "n2: example-op/1.0-avx, AVX kernel",
     ]:
         assert line in output
+    assert output.count("the model has learnt") == 2
     assert processes_marked(env["LOGNAME"]) == []
 
 
 def test_without_a_cluster_the_demo_says_why_and_uses_this_machine(env):
     output = run(*WITHOUT_NAMESPACES, env=env).stdout
     assert "cannot start: no user namespaces" in output
-    assert "6 x 7 = 42" in output and "step 150" in output
+    assert "6 x 7 = 42" in output and "the model has learnt" in output
 
 
 @pytest.mark.parametrize("command", [DEMO, WITHOUT_NAMESPACES], ids=["cluster", "alone"])

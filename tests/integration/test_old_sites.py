@@ -48,6 +48,9 @@ def test_an_old_site_opens_serves_and_takes_new_builds(site, archive):
     show = "python -c 'import thing, tiny; print(thing.__file__, thing.EDITION)'"
     served = "/srv/tfhpc/builds/thing/1.0-sse2/2/lib/thing/__init__.py 1\n"
     load = f"set +e; source {LMOD}; ml use /srv/tfhpc/modulefiles; ml thing/1.x tiny"
-    assert sh(f"tfhpc modules >/dev/null; {load}; {show}") == served
+    # A shell that loaded the old modulefiles goes on, and can unload them.
+    after = sh(f"{load}; tfhpc modules >/dev/null; {show}; ml purge; echo $PATH$TFHPC_MODULES")
+    assert after == served + site.env["PATH"] + "\n"
+    assert sh(f"{load}; {show}") == served
     sh("tfhpc build tiny --target sse2; tfhpc promote thing/1.1; tfhpc remove broken/1.0-sse4")
     assert "/1.1-sse2/" in sh(f"{load}; {show}")

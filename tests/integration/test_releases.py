@@ -151,3 +151,24 @@ def test_a_rebuild_leaves_the_files_of_the_build_that_it_replaces(site, publish,
     )
     assert len(list(site.root.glob("builds/thing/1.0-sse2/*/lib"))) == 2
     assert len(json.loads((site.root / "index.json").read_text())["retired"]) == 1
+
+
+def test_a_removed_build_serves_those_who_loaded_it_before_and_no_one_after(site, publish, qemu):
+    publish("1.0")
+    publish("1.0", "haswell")
+    old_cpu = f'{qemu} -cpu Nehalem "$(command -v python)" -c "import thing"'
+    site.shell(f"module load thing/1.0; tfhpc remove thing/1.0-sse2; {old_cpu}")
+    assert "it lacks AVX" in site.shell(f"module load thing/1.0; {old_cpu}", status=1).stderr
+    site.run(qemu, "-cpu", "Nehalem", LAUNCHER, "--module", "thing/1.0", "true", status=125)
+
+
+def test_commands_that_only_look_change_no_permissions(site, base):
+    recipe = site.tiny_recipe(base)
+    written = [site.write("site.toml", ""), site.root / "recipes/tiny.toml"]
+    for path in written:
+        path.chmod(0o600)
+    for command in ("survey --no-save", "status", f"build {recipe} --dry-run", "logs none"):
+        site.run("sh", "-c", f"umask 077; tfhpc {command}", status=None)
+        assert [path.stat().st_mode & 0o777 for path in written] == [0o600] * 2, command
+    site.run("sh", "-c", "umask 077; tfhpc survey")
+    assert [path.stat().st_mode & 0o777 for path in written] == [0o644] * 2

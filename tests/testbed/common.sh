@@ -4,7 +4,6 @@
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/tfhpc
 # shellcheck source=/dev/null
 testbed_programs=$cache/$(source /etc/os-release && echo "$ID-${VERSION_ID:-}")/testbed
-stock_tensorflow=$cache/envs/tensorflow-1.10
 
 export CONDA_PKGS_DIRS=$cache/conda/pkgs
 export MAMBA_ROOT_PREFIX=$cache/conda
@@ -38,6 +37,8 @@ fetch_environments() {
             glibc-2.12 | glibc-2.17) specs=("sysroot_linux-64=${name#*-}") ;;
             numba) specs=(numba=0.68 pyarrow=25 python=3.11) ;;
             python-2.7) specs=(python=2.7 'numpy<1.15' setuptools wheel) ;;
+            python-3.13t) specs=(python-freethreading=3.13) ;;
+            python-aarch64) specs=(--platform linux-aarch64 python=3.11) ;;
             starters) specs=(python=3.11 ipykernel mpich) ;;
             tensorflow-1.1) specs=(tensorflow=1.1.0 python=2.7) ;;
             tensorflow-1.9) specs=(tensorflow=1.9.0 python=2.7) ;;

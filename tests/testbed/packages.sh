@@ -15,7 +15,7 @@ test_packages=(
 )
 slow_test_packages=(
     libabsl-dev libcpuinfo-dev libeigen3-dev libfarmhash-dev libgemmlowp-dev libneon-2-sse-dev
-    buildah libdb5.3 libpthreadpool-dev libtirpc3 mmdebstrap xz-utils
+    buildah g++-aarch64-linux-gnu libdb5.3 libpthreadpool-dev libtirpc3 mmdebstrap xz-utils
 )
 bench_packages=(binutils hwloc-nox python3 strace time)
 # These are unpacked into the cache and not installed: installing them would enable Slurm's and
@@ -69,11 +69,11 @@ install_packages() {
 }
 
 unpack_testbed_programs() {
-    local slurm wanted=() package work
+    local slurm wanted=() package work emulated='x86_64\|aarch64'
     command -v apt-get >/dev/null || return 0
     # Slurm's programs only work with the plug-ins of their own version.
     slurm=$(installed_version slurm-wlm-basic-plugins)
-    [[ $(cat "$testbed_programs/.slurm" 2>/dev/null) != "$slurm ${unpacked_packages[*]}" ]] ||
+    [[ $(cat "$testbed_programs/.slurm" 2>/dev/null) != "$slurm ${unpacked_packages[*]} $emulated" ]] ||
         return 0
     for package in "${unpacked_packages[@]}"; do
         if [[ $package == slurm* ]]; then wanted+=("$package=$slurm"); else wanted+=("$package"); fi
@@ -93,8 +93,8 @@ unpack_testbed_programs() {
     fi
     for package in "$work"/*.deb; do dpkg-deb --extract "$package" "$work"; done
     rm "$work"/*.deb
-    find "$work/usr/bin" -name 'qemu-*' ! -name qemu-x86_64 ! -name qemu-x86_64-static -delete
-    echo "$slurm ${unpacked_packages[*]}" >"$work/.slurm"
+    find "$work/usr/bin" -name 'qemu-*' ! -regex ".*/qemu-\($emulated\)\(-static\)?" -delete
+    echo "$slurm ${unpacked_packages[*]} $emulated" >"$work/.slurm"
     rm -rf "$testbed_programs"
     mv "$work" "$testbed_programs"
 }

@@ -115,4 +115,16 @@ TEST_CASE("an array is read as sbatch reads it") {
         CHECK(error_of([&] { JobArray::parse(bad); }) == Mentions{"cannot be read"});
 }
 
+TEST_CASE("a job keeps off a node of which too little is known") {
+    Catalog catalog;
+    auto build = build_of("1.0", "sse4");
+    build.needs.glibc = Version::parse("2.17");
+    catalog.publish(build);
+    const std::vector surveyed{node_of("n1", "avx", {"batch"}),
+                               node_of("n2", "avx", {"batch"}, "")};
+    CHECK(confine_job(catalog, {"tensorflow/1.0"}, surveyed, {}).excluded == Strings{"n2"});
+    CHECK(error_of([&] { confine_job(catalog, {"tensorflow/1.0"}, {surveyed[1]}, {}); }) ==
+          Mentions{"n2 has an unknown glibc"});
+}
+
 }  // namespace tfhpc::testing

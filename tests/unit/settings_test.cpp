@@ -108,6 +108,14 @@ TEST_CASE("a mistake in a recipe names its line, its cause and the next step") {
     CHECK(recipe_error("[source]\nurl = 'file:///a'") == Mentions{"source.sha256 is missing"});
     CHECK(recipe_error("base.python = 3.10") == Mentions{"as a number, 3.10 would be 3.1"});
     CHECK(recipe_error("features.xal = true") == Mentions{"Did you mean 'xla'?"});
+    CHECK(recipe_error("features.cdua = false") == Mentions{"Did you mean 'cuda'?"});
+    CHECK(recipe_error("when.cdua.build.cpus = 1") == Mentions{"mine.toml:2: when.cdua names no"});
+    CHECK(recipe_error("when.avx_2.build.cpus = 1") == Mentions{"Did you mean 'avx2'?"});
+    CHECK(recipe_error("when.sm_70.build.cpus = 1") == Mentions{"Did you mean 'sm70'?"});
+    CHECK(recipe_error("when.sm70.build.cpus = 1\nwhen.verbs.build.cpus = 1") == "no error");
+    CHECK(recipe_error("verify.pyhton = false") == Mentions{"Did you mean 'python'?"});
+    CHECK(recipe_error("when.cuda.verify.capabilites = false") == Mentions{"'capabilities'?"});
+    CHECK(recipe_error("prepare.none = false") == Mentions{"drops a step that there is not"});
     CHECK(recipe_error("when.cuda.base.python = '2.7'") ==
           Mentions{"when.cuda.base is not a known key"});
     CHECK(recipe_error("[configure]\n'A;b' = 1") == Mentions{"environment variable"});

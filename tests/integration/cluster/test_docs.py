@@ -31,5 +31,5 @@ def test_the_docs_commands_work_in_order(tmp_path, stock_tensorflow):
 
     wait_until(lambda: not run("squeue", "--noheader").stdout)
     (output,) = tmp_path.glob("slurm-*.out")
-    assert "the session has" in output.read_text()
+    assert "the model has learnt" in output.read_text()
     assert (tmp_path / "op/Apptainer.def").exists()

@@ -27,8 +27,8 @@ def op(surveyed):
 
 @pytest.fixture(scope="module")
 def site(surveyed, stock_tensorflow):
-    for script in ("train.py", "which_kernel.py"):
-        shutil.copy(ROOT / "tests/demo" / script, surveyed.home)
+    shutil.copy(ROOT / "tests/demo/which_kernel.py", surveyed.home)
+    shutil.copy(Path(__file__).parent / "train_v1.py", surveyed.home / "train.py")
     assert "vector functions use it" in surveyed.tfhpc("import", stock_tensorflow).stdout
     return surveyed
 
