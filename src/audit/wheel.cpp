@@ -42,7 +42,9 @@ bool tag_suits(const std::string& tag, const std::string& abi) {
     const auto version = abi.substr(2, abi.find_first_not_of("0123456789", 2) - 2);
     const auto pythons = split(parts[0], '.');
     return std::any_of(pythons.begin(), pythons.end(), [&](const std::string& python) {
-        if (parts[1] == "abi3") return version[0] == '3' && !natural_less("cp" + version, python);
+        if (parts[1] == "abi3")
+            return version[0] == '3' && !abi.ends_with('t') &&
+                   !natural_less("cp" + version, python);
         if (parts[1] != "none") return parts[1] == abi;
         return python == "cp" + version || python == "py" + version ||
                python == "py" + version.substr(0, 1);

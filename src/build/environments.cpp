@@ -34,6 +34,24 @@ bool has_such_a_name(const fs::path& prefix) {
            parts.back().find_first_not_of("0123456789abcdef") == std::string::npos;
 }
 
+/// A published environment of the same module, with a Python that can stand in for this one's.
+std::optional<fs::path> heir_of(const fs::path& prefix, const Catalog& catalog) {
+    const auto kind_of = [](const fs::path& one) {
+        const auto name = one.filename().string();
+        const auto packages = packages_in(one);
+        const auto* python = packages.find("python");
+        if (python == nullptr) return Strings{name};
+        return Strings{name.substr(0, name.rfind('-')), python->subdir,
+                       python->version.substr(0, python->version.rfind('.'))};
+    };
+    if (!is_installed(prefix)) return std::nullopt;
+    for (const auto& build : catalog.builds) {
+        if (build.origin == Origin::installed && kind_of(build.base.prefix) == kind_of(prefix))
+            return build.base.prefix;
+    }
+    return std::nullopt;
+}
+
 /// Leads the URLs to the files that the site has, or that its mirrors have. micromamba downloads
 /// the rest, with whatever its own settings say of proxies and certificates.
 Solution with_local_files(const Site& site, Solution solution, const fs::path& scratch) {
@@ -131,7 +149,7 @@ void EnvironmentMaker::make(const fs::path& prefix, const Solution& solution,
     }
 }
 
-void delete_unused_environments(const Site& site, const std::vector<PublishedBuild>& expired) {
+void delete_unused_environments(const Site& site) {
     // Going by the name also finds those that a kill cut short, and links that lead nowhere.
     auto prefixes = list_directory(site.layout.bases());
     std::erase_if(prefixes, [](const fs::path& one) {
@@ -152,17 +170,10 @@ void delete_unused_environments(const Site& site, const std::vector<PublishedBui
     for (const auto& build : catalog.builds) used.insert(build.base.prefix);
     for (const auto& retired : catalog.retired) used.insert(retired.build.base.prefix);
     for (const auto& prefix : prefixes) {
-        if (!used.contains(prefix)) remove_atomically(prefix);
-    }
-    for (const auto& old : expired) {
-        for (const auto* heir : catalog.builds_of(old.name.version_module())) {
-            const bool is_alike = heir->origin == Origin::installed &&
-                                  heir->base.abi == old.base.abi &&
-                                  heir->needs.arch == old.needs.arch;
-            if (is_alike && old.origin == Origin::installed &&
-                !fs::is_directory(fs::symlink_status(old.base.prefix)))
-                link_atomically(fs::path(heir->base.prefix).filename(), old.base.prefix);
-        }
+        if (used.contains(prefix)) continue;
+        const auto heir = heir_of(prefix, catalog);
+        remove_atomically(prefix);
+        if (heir) link_atomically(heir->filename(), prefix);
     }
 }
 

@@ -35,8 +35,8 @@ private:
     fs::path cache_;
 };
 
-/// Deletes those that no build, attempt or older job has. That of an `expired` build becomes a link
-/// to one of its module that is left, because users' virtual environments start their Python there.
-void delete_unused_environments(const Site& site, const std::vector<PublishedBuild>& expired = {});
+/// Deletes those that no build, attempt or older job has. Each becomes a link to one of its module
+/// that is left, because users' virtual environments start their Python from it.
+void delete_unused_environments(const Site& site);
 
 }  // namespace tfhpc

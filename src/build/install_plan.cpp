@@ -19,6 +19,7 @@ struct Coverage {
     std::size_t kinds = 0;
     bool is_whole = true;
 
+    // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 takes the comparison's 0 for a pointer
     auto operator<=>(const Coverage&) const = default;
 };
 

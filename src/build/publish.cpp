@@ -79,7 +79,7 @@ void delete_files_of(const Site& site, const std::vector<PublishedBuild>& expire
             !has_newer_record(attempt))
             remove_atomically(attempt);
     }
-    if (!expired.empty()) delete_unused_environments(site, expired);
+    if (!expired.empty()) delete_unused_environments(site);
 }
 
 }  // namespace

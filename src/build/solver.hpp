@@ -12,6 +12,7 @@ struct Machine {
     Version glibc;
     std::optional<Version> cuda{};  ///< the newest that the driver and the GPUs take
 
+    // NOLINTNEXTLINE(modernize-use-nullptr): clang-tidy 14 takes the comparison's 0 for a pointer
     auto operator<=>(const Machine&) const = default;
 };
 

@@ -20,8 +20,4 @@ BuildRecord advance_build(const Site& site, Schedulers& schedulers, const fs::pa
 /// Ends a build's jobs. One that has already ended is left as it is.
 BuildRecord cancel_build(Schedulers& schedulers, const fs::path& directory);
 
-/// Cancels, hides and deletes all attempts at a build. The files of one that was published stay
-/// for the site's grace period. Returns whether there was such a one.
-bool remove_build(const Site& site, Schedulers& schedulers, const BuildName& name);
-
 }  // namespace tfhpc

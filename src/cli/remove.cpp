@@ -1,6 +1,6 @@
 #include <memory>
 
-#include "build/step.hpp"
+#include "build/removal.hpp"
 #include "cli/command.hpp"
 #include "cli/follow.hpp"
 #include "support/console.hpp"
@@ -22,7 +22,7 @@ int remove_module(const Site& site, const std::string& module) {
     const auto name = name_of_build(site, module);
     const bool was_published = remove_build(site, schedulers, name);
     print_line("Removed " + name.module() +
-               (was_published ? ". Jobs that have it loaded keep its files for " +
+               (was_published ? ". Jobs that are running or queued keep its files for " +
                                     format_minutes((site.config.build.grace_seconds + 59) / 60)
                               : ""));
     auto catalog = site.catalog();

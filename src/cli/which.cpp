@@ -74,7 +74,10 @@ std::pair<std::string, std::string> origin_of(const fs::path& directory, const J
     return {"it is installed with this Python", "load a " + package.title + " module"};
 }
 
-Fit judge(const Site& site, const Json& facts, const fs::path& package) {
+/// `build` is the module's, if the package is its copy. That has been checked and proved, so only a
+/// numpy from somewhere else is left to read.
+Fit judge(const Site& site, const Json& facts, const fs::path& package,
+          const PublishedBuild* build) {
     auto setting = setting_on(site, std::nullopt);
     setting.library_path = site.environment.get("LD_LIBRARY_PATH").value_or("");
     try {
@@ -82,12 +85,16 @@ Fit judge(const Site& site, const Json& facts, const fs::path& package) {
     } catch (const InputError& error) {
         report_warning(error.what());
     }
-    auto audit = audit_path(package, setting);
-    // 1.15 and 2.0 keep their code beside the package.
-    if (const auto core = package.string() + "_core"; fs::is_directory(core))
+    auto audit = build != nullptr ? Audit{build->needs, {}, {}, {}} : audit_path(package, setting);
+    // TensorFlow 1.15 and 2.0 keep their code beside the package.
+    if (const auto core = package.string() + "_core"; build == nullptr && fs::is_directory(core))
         audit.merge(audit_path(core, setting));
-    if (!facts.at("numpy").empty())
-        audit.merge(audit_path(facts.at("numpy").at(0).get<std::string>(), setting));
+    if (const auto numpy = facts.at("numpy").get<std::vector<fs::path>>(); !numpy.empty()) {
+        std::error_code missing;
+        if (build == nullptr ||
+            !fs::equivalent(numpy[0].parent_path(), build->base.site_packages, missing))
+            audit.merge(audit_path(numpy[0], setting));
+    }
     return fit(audit.needs, survey_this_machine(site));
 }
 
@@ -109,17 +116,19 @@ Answer find_out(const Site& site) {
     const auto directory = fs::path(copies[0]).parent_path();
     const auto [why, remedy] = origin_of(directory, facts, site.environment, package);
     answer.why = why;
-    answer.fit = judge(site, facts, copies[0]);
-    for (auto* findings : {&answer.fit.blockers, &answer.fit.unknowns, &answer.fit.jit}) {
-        for (auto& finding : *findings) finding.remedy = remedy;
-    }
+    const PublishedBuild* build = nullptr;
     for (const auto& chosen : builds.chosen) {
         std::error_code missing;
         if (!answer.build && fs::equivalent(directory, chosen.build.base.site_packages, missing))
             answer.why = "it is in the base of the module " + chosen.module;
         if (!fs::equivalent(directory, chosen.library(), missing)) continue;
+        build = &chosen.build;
         answer.build = chosen.build.name.module();
         answer.why = "the module " + chosen.module + " chose " + *answer.build + " for this node";
+    }
+    answer.fit = judge(site, facts, copies[0], build);
+    for (auto* findings : {&answer.fit.blockers, &answer.fit.unknowns, &answer.fit.jit}) {
+        for (auto& finding : *findings) finding.remedy = remedy;
     }
     return answer;
 }

@@ -5,6 +5,19 @@
 #include "launcher/budget.hpp"
 
 namespace tfhpc {
+namespace {
+
+Strings variables_of(const Workload& workload, Strings PackageThreads::*names) {
+    Strings all;
+    for (const auto& package : workload.packages) {
+        for (const auto& name : package.*names) {
+            if (!contains(all, name)) all.push_back(name);
+        }
+    }
+    return all;
+}
+
+}  // namespace
 
 ThreadPlan plan_threads(const Workload& workload, const ThreadPolicy& policy,
                         const Environment& environment) {
@@ -27,13 +40,9 @@ ThreadPlan plan_threads(const Workload& workload, const ThreadPolicy& policy,
         return is_users ? *count : ours;
     };
     const auto decide_all = [&](Strings PackageThreads::*names, int ours) {
-        std::optional<int> first;
-        for (const auto& package : workload.packages) {
-            for (const auto& name : package.*names) {
-                if (!plan.variables.contains(name)) first = first.value_or(decide(name, ours));
-            }
-        }
-        return first.value_or(ours);
+        std::vector<int> counts;
+        for (const auto& name : variables_of(workload, names)) counts.push_back(decide(name, ours));
+        return counts.empty() ? ours : counts[0];
     };
     // Each running op spreads over the intra-op pool, so a second inter-op thread only fills gaps,
     // which small jobs do not have.

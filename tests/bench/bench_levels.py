@@ -1,13 +1,11 @@
 """A training step of conda-forge's TensorFlow 2.19 on one core: its x86-64-v1 build, and its v3."""
 
 import json
-import os
 import statistics
-import subprocess
 import tempfile
 from pathlib import Path
 
-from measure import TFHPC, report
+from measure import local_site, report
 
 TRAIN = """
 import json, time, numpy as np, tensorflow as tf
@@ -33,19 +31,7 @@ print(json.dumps(seconds))
 """
 
 with tempfile.TemporaryDirectory() as site:
-    downloads = json.dumps(os.environ["TFHPC_CACHE"] + "/downloads")
-    Path(site, "site.toml").write_text(f"scheduler = 'local'\nbuild.downloads = {downloads}")
-
-    def tfhpc(*arguments):
-        done = subprocess.run(
-            [TFHPC, "--site", site, *arguments],
-            env={**os.environ, "NSLOTS": "1"},
-            capture_output=True,
-            text=True,
-        )
-        assert done.returncode == 0, done.stderr
-        return done.stdout
-
+    tfhpc = local_site(site)
     # A record of a node without AVX makes the site install the v1 build too.
     here = json.loads(tfhpc("survey", "--json"))
     if "avx2" not in here["features"]:

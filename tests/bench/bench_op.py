@@ -1,13 +1,10 @@
 """example-op's matrix product on one core, built for each level that this machine runs."""
 
 import json
-import os
 import statistics
-import subprocess
 import tempfile
-from pathlib import Path
 
-from measure import TFHPC, compare
+from measure import compare, local_site
 
 LEVELS = ["sse4", "avx", "avx2", "avx512"]
 MULTIPLY = """
@@ -25,19 +22,7 @@ print(sorted(times)[15])
 """
 
 with tempfile.TemporaryDirectory() as site:
-    downloads = json.dumps(os.environ["TFHPC_CACHE"] + "/downloads")
-    Path(site, "site.toml").write_text(f"scheduler = 'local'\nbuild.downloads = {downloads}")
-
-    def tfhpc(*arguments):
-        done = subprocess.run(
-            [TFHPC, "--site", site, *arguments],
-            env={**os.environ, "NSLOTS": "1"},
-            capture_output=True,
-            text=True,
-        )
-        assert done.returncode == 0, done.stderr
-        return done.stdout
-
+    tfhpc = local_site(site)
     levels = LEVELS[: LEVELS.index(json.loads(tfhpc("survey", "--json"))["isa"]) + 1]
     tfhpc("build", "example-op", *(f"--target={level}" for level in levels))
     runs = [("run", f"--module=example-op/1.0-{x}", "python", "-c", MULTIPLY) for x in levels]

@@ -1,5 +1,6 @@
 """Times commands side by side, and prints ratios beside their targets."""
 
+import json
 import os
 import statistics
 import subprocess
@@ -9,6 +10,24 @@ from pathlib import Path
 BUILD = Path(os.environ["TFHPC_BUILD_DIR"]).resolve()
 ENVS = Path(os.environ["TFHPC_CACHE"]) / "envs"
 TFHPC = BUILD / "bin/tfhpc"
+
+
+def local_site(directory):
+    """A function that runs tfhpc in a new site, as a job of one slot, and returns its output."""
+    downloads = json.dumps(os.environ["TFHPC_CACHE"] + "/downloads")
+    Path(directory, "site.toml").write_text(f"scheduler = 'local'\nbuild.downloads = {downloads}")
+
+    def tfhpc(*arguments):
+        done = subprocess.run(
+            [TFHPC, "--site", directory, *arguments],
+            env={**os.environ, "NSLOTS": "1"},
+            capture_output=True,
+            text=True,
+        )
+        assert done.returncode == 0, done.stderr
+        return done.stdout
+
+    return tfhpc
 
 
 def once(command, env=None):

@@ -65,9 +65,9 @@ def test_a_virtual_environment_outlives_the_build_that_it_was_made_on(site):
     site.tfhpc("install", "net", "--group", "avx2", "--with", "extra<2")
     show = ["mine/bin/python", "-c", "import net, extra; print(extra.VERSION)"]
     assert site.run(*show).stdout == "1\n" and not old.is_symlink()
-    site.write("site.toml", 'build.grace = "1s"')
+    site.write("site.toml", (site.root / "site.toml").read_text() + 'grace = "1s"')
     time.sleep(1.1)
-    site.tfhpc("modules")
+    site.tfhpc("install", "net", "--group", "avx2", "--with", "extra<2")
     assert old.is_symlink() and site.run(*show).stdout == "1\n"
     site.tfhpc("remove", "net/1.2.1-avx2")
     time.sleep(1.1)

@@ -3,15 +3,6 @@
 #include "testing.hpp"
 
 namespace tfhpc::testing {
-namespace {
-
-Catalog catalog_of(const std::vector<PublishedBuild>& builds) {
-    Catalog catalog;
-    for (const auto& build : builds) catalog.publish(build);
-    return catalog;
-}
-
-}  // namespace
 
 TEST_CASE("a version's module chooses the best build that the node runs") {
     const auto catalog = catalog_of({build_of("1.12.3", "avx2"), build_of("1.12.3", "sse4")});

@@ -27,12 +27,6 @@ std::string variant_for(const Catalog& catalog, const Node& node, const Circumst
     return build == nullptr ? "none" : build->name.variant();
 }
 
-Catalog published(const std::vector<PublishedBuild>& builds) {
-    Catalog catalog;
-    for (const auto& build : builds) catalog.publish(build);
-    return catalog;
-}
-
 }  // namespace
 
 TEST_CASE("an unknown does not hide a JIT, nor a blocker an unknown") {
@@ -50,15 +44,15 @@ TEST_CASE("the higher level wins, however many features the lower one needs") {
     lower.needs.features.insert({"aes", "pclmulqdq"});
     auto node = node_of("n", "avx2");
     node.features.insert({"aes", "pclmulqdq"});
-    CHECK(variant_for(published({lower, build_of("1.0", "avx")}), node) == "avx");
-    CHECK(variant_for(published({build_of("1.0", "avx"), lower}), node) == "avx");
+    CHECK(variant_for(catalog_of({lower, build_of("1.0", "avx")}), node) == "avx");
+    CHECK(variant_for(catalog_of({build_of("1.0", "avx"), lower}), node) == "avx");
 }
 
 TEST_CASE("each system and architecture gets its own build, and one that is sure comes first") {
     auto newer = build_of("1.0", "avx");
     newer.name.system = "glibc2.28";
     newer.needs.glibc = Version::parse("2.28");
-    const auto catalog = published({build_of("1.0", "avx"), newer, build_of("1.0", "neon")});
+    const auto catalog = catalog_of({build_of("1.0", "avx"), newer, build_of("1.0", "neon")});
     CHECK(variant_for(catalog, node_of("n", "avx2", {}, "2.34")) == "avx-glibc2.28");
     CHECK(variant_for(catalog, node_of("n", "avx2", {}, "2.17")) == "avx");
     CHECK(variant_for(catalog, node_of("n", "avx2", {}, "")) == "avx");
@@ -71,18 +65,18 @@ TEST_CASE("a job that must use its GPU gets a build that was proved on one, or n
     const auto v100 = with_gpu(node_of("n", "avx2"), "7.0");
     const auto k80 = with_gpu(node_of("n", "avx2"), "3.7");
     const Circumstances must{.must_use_gpus = true};
-    const auto catalog = published({gpu, build_of("1.0", "avx2")});
+    const auto catalog = catalog_of({gpu, build_of("1.0", "avx2")});
     CHECK(variant_for(catalog, v100, must) == "sse4-sm70");
     CHECK(variant_for(catalog, v100.without_gpus()) == "avx2");
     CHECK(variant_for(catalog, k80) == "avx2");
     CHECK(variant_for(catalog, k80, must) == "none");
     gpu.is_held_to_cpu = true;
-    CHECK(variant_for(published({gpu}), v100) == "sse4-sm70");
-    CHECK(variant_for(published({gpu}), v100, must) == "none");
+    CHECK(variant_for(catalog_of({gpu}), v100) == "sse4-sm70");
+    CHECK(variant_for(catalog_of({gpu}), v100, must) == "none");
 }
 
 TEST_CASE("a retired build is for older jobs, where no other serves them") {
-    auto catalog = published({build_of("1.0", "sse4"), build_of("1.0", "avx2")});
+    auto catalog = catalog_of({build_of("1.0", "sse4"), build_of("1.0", "avx2")});
     catalog.retire("tensorflow/1.0-sse4", 1000, 50);
     const auto on_old_node = [&](const JobAge& age) {
         return variant_for(catalog, node_of("n", "avx"), {.age = age});

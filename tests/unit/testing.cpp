@@ -37,4 +37,10 @@ PublishedBuild build_of(const std::string& version, const std::string& level,
     return build;
 }
 
+Catalog catalog_of(const std::vector<PublishedBuild>& builds) {
+    Catalog catalog;
+    for (const auto& build : builds) catalog.publish(build);
+    return catalog;
+}
+
 }  // namespace tfhpc::testing

@@ -28,6 +28,8 @@ Node node_of(const std::string& name, const std::string& level, const Strings& p
 PublishedBuild build_of(const std::string& version, const std::string& level,
                         const std::string& package = "tensorflow");
 
+Catalog catalog_of(const std::vector<PublishedBuild>& builds);
+
 /// The cause and the hint of the error of this kind that `action` throws, or "no error".
 template <class Kind = InputError, class Action>
 std::string error_of(Action action) {

@@ -64,6 +64,8 @@ def test_its_other_commands_start_without_pythonpath(site, installed):
     done = site.shell("ml tensorflow; unset PYTHONPATH; saved_model_cli --help", status=None)
     assert "saved_model_cli" in done.stdout + done.stderr and "Traceback" not in done.stderr
     assert site.shell("ml tensorflow; tensorboard --version").stdout.startswith("2.19")
+    answer = json.loads(site.shell("ml tensorflow; tfhpc which --json").stdout)
+    assert (answer["build"], answer["verdict"]) == ("tensorflow/2.19.1-avx2", "runs")
 
 
 def test_a_job_that_was_queued_keeps_a_removed_build_and_a_new_job_does_not(site, base):
