@@ -238,6 +238,7 @@ private:
         publish(site_, record_.entry);
         Strings nodes;
         for (const auto& proof : record_.proofs) nodes.push_back(*proof.passed_on);
+        std::sort(nodes.begin(), nodes.end(), natural_less);
         record_.state = BuildState::published;
         record_.detail = record_.build ? "built on " + *record_.build->passed_on
                          : record_.entry.origin == Origin::installed ? "installed"

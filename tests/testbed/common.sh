@@ -9,7 +9,7 @@ export CONDA_PKGS_DIRS=$cache/conda/pkgs
 export MAMBA_ROOT_PREFIX=$cache/conda
 
 conda_program() {
-    command -v micromamba || command -v mamba || command -v conda
+    command -v micromamba || command -v mamba
 }
 
 # conda_environment PREFIX SPEC...: makes the environment, unless a finished one is there.

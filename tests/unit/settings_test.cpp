@@ -87,6 +87,15 @@ TEST_CASE("three dots in a list stand for what is inherited, and a later pin win
           Strings{"-a", "--linkopt=-lrt"});
 }
 
+TEST_CASE("a recipe takes its module's Python, if its limits allow that") {
+    auto recipe = recipe_of("extends = 'tensorflow-2.19'");
+    recipe.prefer_python(*Version::parse("3.13"));
+    CHECK(contains(recipe.base_conda, "python=3.12"));
+    recipe.prefer_python(*Version::parse("3.11"));
+    CHECK(contains(recipe.base_conda, "python=3.11"));
+    CHECK(recipe.description == Mentions{"for Python 3.11"});
+}
+
 TEST_CASE("a version in a range stands for all that start with it") {
     const auto holds = [](const char* range, const char* version) {
         return VersionRange::parse(range)->holds(*Version::parse(version));
