@@ -124,6 +124,32 @@ bool has_another_version(const Catalog& catalog, const std::string& package, con
     });
 }
 
+void check_group(const Site& site, const Catalog& catalog, const BuildName& name,
+                 const Group& group, Ailments& found) {
+    const auto module = name.version_module();
+    Strings without;
+    Strings unsure;
+    bool has_other = true;
+    for (const auto& node : group.nodes) {
+        const auto choice = choose(catalog, module, node);
+        if (choice.is_sure()) continue;
+        (choice.build != nullptr ? unsure : without).push_back(node.name);
+        if (choice.build == nullptr)
+            has_other = has_other && has_another_version(catalog, name.package, node);
+    }
+    if (!unsure.empty()) {
+        const auto names = compress_hostlist(unsure);
+        found.push_back(
+            {"not-known-to-run",
+             "jobs of " + module + " keep off " + names + ", of which the survey knows too little",
+             "tfhpc survey --cluster --nodes " + shell_word(names), false});
+    }
+    if (without.empty()) return;
+    found.push_back({"no-build", module + " has no build for " + compress_hostlist(without),
+                     command_to_serve(site, catalog.builds_of(module), group.target.name()),
+                     !has_other});
+}
+
 void check_coverage(const Site& site, const Catalog& catalog, Ailments& found) {
     auto nodes = site.nodes();
     if (std::any_of(nodes.begin(), nodes.end(),
@@ -132,31 +158,8 @@ void check_coverage(const Site& site, const Catalog& catalog, Ailments& found) {
     const auto groups = group_nodes(nodes, site.policy).groups;
     std::set<std::string> versions;
     for (const auto& build : catalog.builds) {
-        const auto module = build.name.version_module();
-        if (!versions.insert(module).second) continue;
-        for (const auto& group : groups) {
-            Strings without;
-            Strings unsure;
-            bool has_other = true;
-            for (const auto& node : group.nodes) {
-                const auto choice = choose(catalog, module, node);
-                if (choice.is_sure()) continue;
-                (choice.build != nullptr ? unsure : without).push_back(node.name);
-                if (choice.build == nullptr)
-                    has_other = has_other && has_another_version(catalog, build.name.package, node);
-            }
-            if (!unsure.empty()) {
-                const auto names = compress_hostlist(unsure);
-                found.push_back({"not-known-to-run",
-                                 "jobs of " + module + " keep off " + names +
-                                     ", of which the survey knows too little",
-                                 "tfhpc survey --cluster --nodes " + shell_word(names), false});
-            }
-            if (without.empty()) continue;
-            found.push_back({"no-build", module + " has no build for " + compress_hostlist(without),
-                             command_to_serve(site, catalog.builds_of(module), group.target.name()),
-                             !has_other});
-        }
+        if (!versions.insert(build.name.version_module()).second) continue;
+        for (const auto& group : groups) check_group(site, catalog, build.name, group, found);
     }
 }
 

@@ -54,6 +54,7 @@ static void redirect(ElfW(Addr) base, const ElfW(Dyn) * entries, const char* fun
     const ElfW(Rela)* relocations = (const ElfW(Rela)*)dynamic_entry(entries, table);
     const ElfW(Sym)* symbols = (const ElfW(Sym)*)dynamic_entry(entries, DT_SYMTAB);
     const char* names = (const char*)dynamic_entry(entries, DT_STRTAB);
+    if (relocations == NULL || symbols == NULL || names == NULL) return;
     const ElfW(Addr) page = (ElfW(Addr))getpagesize();
     for (size_t i = 0; i < dynamic_entry(entries, size) / sizeof *relocations; ++i) {
         const size_t symbol = ELF64_R_SYM(relocations[i].r_info);

@@ -45,4 +45,4 @@ with tempfile.TemporaryDirectory() as site:
     for model in rounds[0][0]:
         ratios = [v1[model] / v3[model] for v1, v3 in rounds]
         spread = f"from {min(ratios):.2f} to {max(ratios):.2f}"
-        report(f"a {model} model's step, v1 / v3", statistics.median(ratios), spread)
+        report(f"a step of the {model} model, v1 / v3", statistics.median(ratios), spread)
