@@ -64,7 +64,8 @@ ctypes.CDLL(it.__path__[0] + "/kernel.so"); print(it.EDITION)"""
 
     def editions(self):
         """What each module that Lmod offers gives a user."""
-        packages = {file.parent.name for file in self.site.root.glob("modulefiles/*/1.0.lua")}
+        files = self.site.root.glob("modulefiles/*/1.0.lua")
+        packages = {file.parent.name for file in files if "been removed" not in file.read_text()}
         return {package: self.edition_of(package) for package in packages}
 
 
@@ -92,6 +93,12 @@ def survive(site, base, verb, kills):
         assert victim.editions().get(package) == (
             victim.edition if verb in ("build", "import") else None
         )
-        assert verb != "remove" or not (site.root / "modulefiles/thing").exists()
+        if verb == "remove" and "SLURM_CONF" in site.env:
+            # Its file stays, hidden, for the jobs that were queued, until the short grace ends.
+            assert "thing" not in site.shell("module --terse avail 2>&1 | grep -v :").stdout
+            said = site.shell("module load thing/1.0", status=1).stderr
+            assert "has been removed" in said or not (site.root / "modulefiles/thing").exists()
+        elif verb == "remove":
+            assert not (site.root / "modulefiles/thing").exists()
         assert {one["id"] for one in site.findings("--no-jobs")} <= {"not-surveyed"}
         assert '"sse2",' in next(site.root.glob("nodes/*.json")).read_text()
