@@ -37,7 +37,10 @@ Command build_command() {
         {"--rehearse", &arguments->options.rehearse,
          "Do all but the long compile, and publish nothing"},
         {"--force", &arguments->options.force, "Build what would be refused"},
-        {"--unproved", &arguments->options.publish_unproved, "Publish even what no node can prove"},
+        {"--unproved", &arguments->options.publishing.unproved,
+         "Publish even what no node can prove"},
+        {"--hidden", &arguments->options.publishing.hidden,
+         "Let it load only by its full name, until `promote`"},
         {"--no-wait", &arguments->follow.no_wait, "Return once the jobs are queued"},
         {"--json", &arguments->follow.json, "Print JSON"},
     };

@@ -77,6 +77,7 @@ struct Command {
     std::string hint_for_unknown_options{};
 };
 
+Command apply_command();
 Command build_command();
 Command cancel_command();
 Command check_command();
@@ -93,6 +94,7 @@ Command jobgen_command();
 Command logs_command();
 Command modules_command();
 Command promote_command();
+Command prove_command();
 Command remove_command();
 Command run_command();
 Command status_command();

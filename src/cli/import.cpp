@@ -16,8 +16,7 @@ int import_build(const Site& site, const ImportOptions& options) {
     const auto findings = examine_import(site, options);
     if (!options.follow.json) print_line(audit_report(site.isa(), findings.audit));
 
-    const auto attempt =
-        start_import(site, take_inventory(site), findings, options.publish_unproved);
+    const auto attempt = start_import(site, take_inventory(site), findings, options.publishing);
     return follow_and_report(site, {attempt}, options.follow);
 }
 
@@ -36,7 +35,9 @@ Command import_command() {
         {"--isa", &options->level, "The level that it needs, if its code does not say", "LEVEL",
          Completion::levels},
         {"--proof", &options->proof, "A Python script that runs its code", "FILE"},
-        {"--unproved", &options->publish_unproved, "Publish even if it cannot be proved"},
+        {"--unproved", &options->publishing.unproved, "Publish even if it cannot be proved"},
+        {"--hidden", &options->publishing.hidden,
+         "Let it load only by its full name, until `promote`"},
         {"--no-wait", &options->follow.no_wait, "Return once the proof is queued"},
         {"--json", &options->follow.json, "Print JSON"},
     };

@@ -13,7 +13,7 @@ struct InstallOptions {
     InstallArguments words;
     Strings groups;
     bool dry_run = false;
-    bool publish_unproved = false;
+    Publishing publishing;
     FollowOptions follow;
 };
 
@@ -27,7 +27,7 @@ int dry_run(const Site& site, const InstallOptions& options) {
 
 int install(const Site& site, const InstallOptions& options) {
     const auto installation =
-        install_package(site, options.words, options.groups, options.publish_unproved);
+        install_package(site, options.words, options.groups, options.publishing);
     if (!options.follow.json && !installation.builds.empty())
         print_line(installation_table(installation));
 
@@ -54,7 +54,9 @@ Command install_command() {
         {"--suffix", &words.suffix, "Tells variants of a version apart", "WORD"},
         {"--group", &options->groups, "Only this group; may be repeated", "G", Completion::groups},
         {"--dry-run", &options->dry_run, "Show what each group would get"},
-        {"--unproved", &options->publish_unproved, "Publish even what no node can prove"},
+        {"--unproved", &options->publishing.unproved, "Publish even what no node can prove"},
+        {"--hidden", &options->publishing.hidden,
+         "Let it load only by its full name, until `promote`"},
         {"--no-wait", &options->follow.no_wait, "Return once the proofs are queued"},
         {"--json", &options->follow.json, "Print JSON"},
     };

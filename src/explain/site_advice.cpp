@@ -26,8 +26,8 @@ bool is_free_of(const Finding& finding, const PublishedBuild& build) {
 
 /// The version of the package that a bare `module load` gives.
 bool is_default_version(const Catalog& catalog, const BuildName& name) {
-    const auto first = std::ranges::find(catalog.series, name.package, &Series::package);
-    return first != catalog.series.end() && first->version == name.version;
+    const auto* usual = catalog.default_of(name.package);
+    return usual != nullptr && usual->version == name.version;
 }
 
 }  // namespace

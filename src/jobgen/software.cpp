@@ -114,7 +114,7 @@ private:
 
     [[nodiscard]] std::string default_module() const {
         const bool has_the_usual =
-            catalog_.series.empty() || catalog_.aliases().contains(default_package());
+            catalog_.series.empty() || catalog_.default_of(default_package()) != nullptr;
         return catalog_.resolve(site_.config.jobs.module.value_or(
             has_the_usual ? default_package() : catalog_.series[0].package));
     }

@@ -41,7 +41,7 @@ const PublishedBuild* other_that_runs(const Catalog& catalog, const BuildName& n
                                       const Node& node, const JobContext& job) {
     const auto* other = choose(catalog, name.version_module(), node, job).build;
     for (const auto& build : catalog.builds) {
-        if (other == nullptr && build.name.package == name.package)
+        if (other == nullptr && build.name.package == name.package && !build.is_hidden)
             other = choose(catalog, build.name.version_module(), node, job).build;
     }
     return other;
@@ -64,13 +64,14 @@ bool JobAge::is_older_than(const RetiredBuild& retired) const {
 Choice choose(const Catalog& catalog, const std::string& module, const Node& node,
               const JobContext& job) {
     auto choice = choose_among(catalog.builds_of(module), node, job);
-    if (!job.age) return choice;
-    for (auto one = catalog.retired.rbegin();
-         choice.build == nullptr && one != catalog.retired.rend(); ++one) {
-        if (job.age->is_older_than(*one) && contains(one->build.name.modules(), module))
-            choice = choose_among({&one->build}, node, job);
+    if (!job.age || choice.build != nullptr) return choice;
+    Builds older;
+    for (auto one = catalog.retired.rbegin(); one != catalog.retired.rend(); ++one) {
+        if (job.age->is_older_than(*one) && one->build.name.has_module(module))
+            older.push_back(&one->build);
     }
-    return choice;
+    catalog.sort_by_merit(older);
+    return choose_among(older, node, job);
 }
 
 Error refusal(const Catalog& catalog, const std::string& module, const Node& node,

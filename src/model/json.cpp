@@ -126,18 +126,23 @@ void list_fields(JsonFields& field, PublishedBuild& build) {
     field.if_set("counting_libraries", build.threads.libraries);
     field.if_set("cpu_counters", build.threads.cpu_counters);
     field.if_set("held_to_cpu", build.is_held_to_cpu);
+    field.if_set("hidden", build.is_hidden);
+    field.if_set("ends_on", build.ends_on);
+    field.if_set("packages_mtime", build.packages_mtime);
 }
 
 void list_fields(JsonFields& field, RetiredBuild& retired) {
     list_fields(field, retired.build);
     field.required("since", retired.since);
     field("next_job", retired.next_job);
+    field.if_set("removed_as", retired.removed_as);
 }
 
 void list_fields(JsonFields& field, Series& series) {
     field.required("package", series.package);
     field.required("name", series.name);
     field.required("version", series.version);
+    field.if_set("default", series.is_default);
 }
 
 void list_fields(JsonFields& field, ThreadPolicy& policy) {
@@ -154,6 +159,12 @@ void list_fields(JsonFields& field, Catalog& catalog) {
     field("retired", catalog.retired);
     field("threads", catalog.threads);
     field("levels", catalog.levels);
+    field.if_set("records_use", catalog.records_use);
+    // Earlier releases marked no default. It was the package's first series that had a build.
+    for (auto& series : catalog.series) {
+        if (field.is_reading() && catalog.default_of(series.package) == nullptr)
+            series.is_default = catalog.is_released(series.module());
+    }
 }
 
 }  // namespace tfhpc

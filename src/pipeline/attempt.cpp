@@ -65,6 +65,8 @@ void bring_up_to_date(BuildRecord& record, const BuildRecord& plan) {
     auto entry = plan.entry;
     entry.directory = record.entry.directory;
     if (entry.directory) entry.imports = record.entry.imports;
+    // The index decides the stage of what is served.
+    if (record.state == BuildState::published) entry.is_hidden = record.entry.is_hidden;
     if (record.build) entry.needs = record.entry.needs;
     record.entry = std::move(entry);
     record.features = plan.features;
@@ -73,6 +75,12 @@ void bring_up_to_date(BuildRecord& record, const BuildRecord& plan) {
 /// Whether an active attempt is building what is planned. One that builds something else is
 /// cancelled. Otherwise it takes a step first, because its jobs may have died unnoticed.
 bool can_join(const Site& site, BuildRecord& attempt, const BuildRecord& plan) {
+    if (plan.entry.is_hidden && !attempt.entry.is_hidden) {
+        const FileLock lock(attempt.lock_file());
+        attempt = BuildRecord::load(attempt.directory);
+        attempt.entry.is_hidden = true;
+        attempt.save();
+    }
     attempt = attempt.fingerprint == plan.fingerprint
                   ? advance_build(site, attempt.directory, StepTaker::waiting_command)
                   : cancel_build(site, attempt.directory);
@@ -164,6 +172,11 @@ Attempt open_attempt(const Site& site, BuildRecord plan, const fs::path& proof,
         return {*record, true};
     }
 
+    if (const auto version = plan.entry.name.version_module();
+        plan.entry.is_hidden && site.catalog().is_released(version)) {
+        throw InputError(version + " is released, so its users would get these files at once",
+                         "Stage them beside it with a suffix, or leave out --hidden.");
+    }
     plan.directory = next_attempt(attempts);
     remove_stray_attempts(attempts, site.layout, site.catalog());
     open_work(site, plan);

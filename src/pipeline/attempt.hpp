@@ -8,6 +8,17 @@ namespace tfhpc {
 /// A proof job for each set of nodes.
 std::vector<BuildJob> proof_jobs(const std::vector<Strings>& places, const Target& target);
 
+/// How a build is to be published.
+struct Publishing {
+    bool unproved = false;  ///< even if no node can prove it
+    bool hidden = false;    ///< for those who know its full name, until `promote`
+
+    void apply_to(BuildRecord& plan) const {
+        plan.publish_unproved = unproved;
+        plan.entry.is_hidden = hidden;
+    }
+};
+
 struct Attempt {
     BuildRecord record;
     bool is_new = false;  ///< false if it was under way or up to date

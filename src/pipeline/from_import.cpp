@@ -109,7 +109,7 @@ void overrule(const Site& site, const ImportRequest& request, const Level& state
     const auto& least = *site.isa().lowest_for(findings.entry.needs);
     if (site.isa().rank(stated) >= site.isa().rank(least)) return;
     const std::string hint = "Only a proof on a node of level " + stated.name + " can overrule it";
-    if (request.publish_unproved) throw less_than_it_needs(request, least, hint + '.');
+    if (request.publishing.unproved) throw less_than_it_needs(request, least, hint + '.');
     findings.overruled = less_than_it_needs(request, least, hint + ", and none is in reach.");
     findings.entry.needs.features.clear();
 }
@@ -175,7 +175,7 @@ ImportFindings examine_import(const Site& site, const ImportRequest& request) {
     add_modules(site, request.base_modules, entry.base);
     findings.proof = packages.about(entry).proof.value_or("");
     if (request.proof) findings.proof = *request.proof;
-    if (!fs::is_regular_file(findings.proof) && (request.proof || !request.publish_unproved)) {
+    if (!fs::is_regular_file(findings.proof) && (request.proof || !request.publishing.unproved)) {
         throw InputError(request.proof ? "--proof " + *request.proof + " is not a file"
                                        : "tfhpc has no proof for " + entry.name.package,
                          "Give a Python script that runs its code with --proof FILE, or do without "
@@ -208,12 +208,12 @@ ImportFindings examine_import(const Site& site, const ImportRequest& request) {
 }
 
 Attempt start_import(const Site& site, const Inventory& inventory, const ImportFindings& findings,
-                     bool publish_unproved) {
+                     Publishing publishing) {
     BuildRecord plan;
     plan.entry = findings.entry;
     plan.state = BuildState::proving;
     plan.scheduler = inventory.scheduler;
-    plan.publish_unproved = publish_unproved;
+    publishing.apply_to(plan);
     const bool has_proof = fs::exists(findings.proof);
     if (has_proof) plan_proofs(site, inventory, findings, plan);
     const auto checksum = findings.wheel ? checksum_of_file(*findings.wheel) : "";

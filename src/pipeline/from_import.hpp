@@ -13,7 +13,7 @@ struct ImportRequest {
     std::optional<std::string> suffix;
     std::optional<std::string> level;  ///< stated by the admin
     std::optional<std::string> proof;
-    bool publish_unproved = false;
+    Publishing publishing{};
 };
 
 /// What is to be imported, as read from its files.
@@ -30,6 +30,6 @@ struct ImportFindings {
 ImportFindings examine_import(const Site& site, const ImportRequest& request);
 
 Attempt start_import(const Site& site, const Inventory& inventory, const ImportFindings& findings,
-                     bool publish_unproved);
+                     Publishing publishing);
 
 }  // namespace tfhpc

@@ -208,12 +208,12 @@ void defer_to_own_nodes(const Site& site, const InstalledBuild& build, BuildReco
 }
 
 Attempt open_for(const Site& site, const Inventory& inventory, const InstalledBuild& build,
-                 const Package& package, bool publish_unproved) {
+                 const Package& package, Publishing publishing) {
     BuildRecord record;
     record.entry = build.entry;
     record.state = BuildState::proving;
     record.scheduler = inventory.scheduler;
-    record.publish_unproved = publish_unproved;
+    publishing.apply_to(record);
     record.fingerprint = build.solution.checksum();
     record.provenance = {{"base", build.entry.base.prefix}};
     const auto target = build.entry.name.target_in(site.isa());
@@ -239,9 +239,9 @@ Installation preview_install(const Site& site, const InstallPlan& plan) {
 }
 
 Installation start_install(const Site& site, const Inventory& inventory, const InstallPlan& plan,
-                           bool publish_unproved) {
+                           Publishing publishing) {
     const auto& package = plan.request.package;
-    if (!package.proof && !publish_unproved) {
+    if (!package.proof && !publishing.unproved) {
         throw InputError(
             "packages/" + package.name + ".toml names no proof",
             "Add `proof = \"FILE\"`, a Python script that runs its code, or do without "
@@ -254,8 +254,7 @@ Installation start_install(const Site& site, const Inventory& inventory, const I
     };
     auto installation = Assigner(site, plan, examine).assign();
     for (const auto& build : installation.builds) {
-        installation.attempts.push_back(
-            open_for(site, inventory, build, package, publish_unproved));
+        installation.attempts.push_back(open_for(site, inventory, build, package, publishing));
     }
     return installation;
 }

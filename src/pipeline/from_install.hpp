@@ -36,6 +36,6 @@ Installation preview_install(const Site& site, const InstallPlan& plan);
 
 /// Makes and checks the environments, and opens an attempt for each. No job is queued yet.
 Installation start_install(const Site& site, const Inventory& inventory, const InstallPlan& plan,
-                           bool publish_unproved);
+                           Publishing publishing);
 
 }  // namespace tfhpc

@@ -99,7 +99,7 @@ public:
         record_.entry.uses_openmp = recipe.uses_openmp;
         record_.entry.needs = recipe.target.level.requirements();
         record_.scheduler = inventory.scheduler;
-        record_.publish_unproved = options.publish_unproved;
+        options.publishing.apply_to(record_);
         record_.glibc_limit = oldest_glibc(own_);
     }
 

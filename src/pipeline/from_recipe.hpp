@@ -17,7 +17,7 @@ private:
 
 struct BuildOptions {
     bool force = false;
-    bool publish_unproved = false;
+    Publishing publishing{};
     bool rehearse = false;  ///< stop before the long compile, and publish nothing
 };
 

@@ -95,12 +95,12 @@ std::vector<NodeKind> kinds_to_serve(const Site& site, const std::vector<Node>& 
 }  // namespace
 
 Installation install_package(const Site& site, const InstallArguments& words, const Strings& groups,
-                             bool publish_unproved) {
+                             Publishing publishing) {
     const auto request = InstallRequest::read(words, Packages(site.resources));
     const auto inventory = take_inventory(site);
     const auto plan =
         plan_from_best_channel(site, request, kinds_to_serve(site, inventory.surveyed, groups, {}));
-    auto installation = start_install(site, inventory, plan, publish_unproved);
+    auto installation = start_install(site, inventory, plan, publishing);
     delete_unused_environments(site);
     return installation;
 }

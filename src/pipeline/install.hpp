@@ -7,7 +7,7 @@ namespace tfhpc {
 
 /// Makes and checks an environment for each group, and opens its attempt. No job is queued yet.
 Installation install_package(const Site& site, const InstallArguments& words, const Strings& groups,
-                             bool publish_unproved);
+                             Publishing publishing);
 
 /// What `install_package` would give each group. Downloads no package, and changes nothing.
 Installation preview_package(const Site& site, const InstallArguments& words,

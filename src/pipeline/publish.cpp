@@ -116,6 +116,7 @@ std::string system_that_differs(const Requirements& needs, const Requirements& o
 
 Catalog with_the_sites_settings(const Site& site, Catalog catalog) {
     catalog.threads = site.config.threads;
+    catalog.records_use = site.config.usage.record;
     const Packages packages(site.resources);
     for (auto& build : catalog.builds) build.threads = packages.about(build).threads;
     return catalog;

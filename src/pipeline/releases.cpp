@@ -45,8 +45,7 @@ Promotion promote_in(Catalog& catalog, const std::string& module, bool is_defaul
             !choose(catalog, name.version_module(), node).is_sure())
             promotion.lost_nodes.push_back(node.name);
     }
-    const auto at = catalog.series.begin() + (&series - catalog.series.data());
-    if (is_default) std::rotate(catalog.series.begin(), at, at + 1);
+    if (is_default) catalog.set_default(name);
     return promotion;
 }
 

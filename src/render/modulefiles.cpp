@@ -42,7 +42,7 @@ std::vector<TemplateData> list_of(const Strings& names) {
 /// The modules that have no build left, with the id of the first Slurm job that may not load each.
 std::map<std::string, std::int64_t> removed_modules(const Catalog& catalog) {
     std::map<std::string, std::int64_t> removed;
-    for (const auto& [build, since, next_job] : catalog.retired) {
+    for (const auto& [build, since, next_job, removed_as] : catalog.retired) {
         for (const auto& module : build.name.modules()) {
             if (next_job && catalog.builds_of(module).empty()) removed[module] = *next_job;
         }

@@ -57,7 +57,7 @@ SiteConfig load_site_config(const fs::path& file, const IsaTable& isa) {
     if (!fs::exists(file)) return config;
     const auto settings = Settings::load(file);
     settings.allow_only({"scheduler", "admins", "slurm", "groups", "survey", "build", "modules",
-                         "threads", "jobs", "sge", "pbs", "lsf"});
+                         "threads", "jobs", "sge", "pbs", "lsf", "usage", "serve"});
 
     config.scheduler = settings.choice<std::optional<SchedulerKind>>(
         "scheduler",
@@ -66,9 +66,13 @@ SiteConfig load_site_config(const fs::path& file, const IsaTable& isa) {
     config.admins = settings.text("admins");
 
     const auto groups = settings.table("groups");
-    groups.allow_only({"by", "targets"});
+    groups.allow_only({"by", "targets", "exclude"});
     config.groups = {groups.choice<bool>("by", {{"level", false}, {"microarch", true}}),
-                     read_targets(groups, isa)};
+                     read_targets(groups, isa), read_hosts(groups, "exclude")};
+
+    const auto usage = settings.table("usage");
+    usage.allow_only({"record"});
+    config.usage.record = usage.flag("record").value_or(false);
 
     const auto slurm = settings.table("slurm");
     slurm.allow_only({"account", "qos", "reservation", "partition", "work"});

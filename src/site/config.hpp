@@ -46,7 +46,12 @@ struct SiteConfig {
     struct {
         bool by_microarch = false;
         std::vector<Target> targets;
+        Strings exclude{};  ///< the nodes that are to have no builds
     } groups;
+
+    struct {
+        bool record = false;
+    } usage;
 
     struct {
         Strings nodes;

@@ -21,6 +21,7 @@ struct Site {
     std::string program = "tfhpc";  ///< how suggested commands start; may include --site
     /// Each is opened at its first use. Tests put fakes here.
     mutable std::map<SchedulerKind, std::shared_ptr<Scheduler>> schedulers{};
+    mutable bool has_changed = false;  ///< whether this command has logged a change
 
     /// `prefix` is where tfhpc is installed.
     static Site open(const SiteLayout& layout, const fs::path& prefix, Environment environment);
@@ -39,6 +40,9 @@ struct Site {
     fs::path save_node(const Node& node) const;
     /// False if there is no such record.
     [[nodiscard]] bool forget_node(const std::string& name) const;
+
+    /// Notes a change to the site, with its time and account. `what` is a phrase in the past tense.
+    void log_change(const std::string& what) const;
 
     /// What is published.
     [[nodiscard]] Catalog catalog() const;
