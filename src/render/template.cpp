@@ -49,6 +49,10 @@ std::string tcl_word(std::string_view text) {
     return quoted + '"';
 }
 
+std::string html_text(std::string_view text) {
+    return mustache::html_escape(std::string(text));
+}
+
 }  // namespace
 
 std::string read_template(const fs::path& file) {
@@ -59,6 +63,7 @@ std::string render_template(const fs::path& file, Language language, const Templ
     mustache::mustache parsed(without_tag_lines(read_template(file)));
     parsed.set_custom_escape(language == Language::lua     ? lua_string
                              : language == Language::tcl   ? tcl_word
+                             : language == Language::html  ? html_text
                              : language == Language::shell ? shell_word
                                                            : bash_word);
     auto result = parsed.is_valid() ? parsed.render(converted(data)) : "";

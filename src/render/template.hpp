@@ -21,7 +21,7 @@ struct TemplateData {
     }
 };
 
-enum class Language { shell, bash_line, lua, tcl };
+enum class Language { shell, bash_line, lua, tcl, html };
 
 /// The file as UTF-8, without the BOM or the blank lines that would hide a script's #! line.
 std::string read_template(const fs::path& file);
