@@ -77,6 +77,7 @@ struct PublishedBuild {
     std::optional<std::string> ends_on{};  ///< the day of its removal, as in 2027-03-31
     /// When an imported base's site-packages had last changed, as of its proof.
     std::optional<std::int64_t> packages_mtime{};
+    Strings conflicts{};  ///< the names that other stacks give their modules of this package
 
     [[nodiscard]] bool serves_gpus() const { return name.is_for_gpus() && !is_held_to_cpu; }
     [[nodiscard]] bool has_the_files_of(const PublishedBuild& other) const {

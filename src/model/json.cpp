@@ -129,6 +129,7 @@ void list_fields(JsonFields& field, PublishedBuild& build) {
     field.if_set("hidden", build.is_hidden);
     field.if_set("ends_on", build.ends_on);
     field.if_set("packages_mtime", build.packages_mtime);
+    field.if_set("conflicts", build.conflicts);
 }
 
 void list_fields(JsonFields& field, RetiredBuild& retired) {

@@ -118,7 +118,11 @@ Catalog with_the_sites_settings(const Site& site, Catalog catalog) {
     catalog.threads = site.config.threads;
     catalog.records_use = site.config.usage.record;
     const Packages packages(site.resources);
-    for (auto& build : catalog.builds) build.threads = packages.about(build).threads;
+    for (auto& build : catalog.builds) {
+        const auto package = packages.about(build);
+        build.threads = package.threads;
+        build.conflicts = package.conflicts;
+    }
     return catalog;
 }
 
