@@ -16,6 +16,9 @@ struct SiteLayout {
     [[nodiscard]] Path config_file() const { return root / "site.toml"; }
     [[nodiscard]] Path index_file() const { return root / "index.json"; }
     [[nodiscard]] Path spare_index_file() const { return root / "runtime/index.json"; }
+    [[nodiscard]] Path index_parts_file() const { return root / "runtime/index.parts"; }
+    /// A link to the directory in which users leave their records of use.
+    [[nodiscard]] Path use_records() const { return root / "runtime/usage"; }
     [[nodiscard]] Path nodes() const { return root / "nodes"; }
     [[nodiscard]] Path builds() const { return root / "builds"; }
     [[nodiscard]] Path bases() const { return root / "bases"; }
