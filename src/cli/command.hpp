@@ -75,6 +75,7 @@ struct Command {
     Strings* tail = nullptr;
     std::function<int(const Context&)> run;
     std::string hint_for_unknown_options{};
+    bool changes_site = false;  ///< it may, so its JSON gets the field `changed`
 };
 
 Command apply_command();

@@ -21,7 +21,8 @@ struct Site {
     std::string program = "tfhpc";  ///< how suggested commands start; may include --site
     /// Each is opened at its first use. Tests put fakes here.
     mutable std::map<SchedulerKind, std::shared_ptr<Scheduler>> schedulers{};
-    mutable bool has_changed = false;  ///< whether this command has logged a change
+    /// Whether this process has logged a change. It is not one Site's own, since those get copied.
+    static inline bool has_changed = false;
 
     /// `prefix` is where tfhpc is installed.
     static Site open(const SiteLayout& layout, const fs::path& prefix, Environment environment);
@@ -36,12 +37,17 @@ struct Site {
     /// The surveyed nodes. A damaged record is reported and passed over.
     [[nodiscard]] std::vector<Node> nodes() const;
     [[nodiscard]] std::optional<Node> node(const std::string& name) const;
+    /// Whether groups.exclude says that this node is to have no builds.
+    [[nodiscard]] bool excludes(const std::string& node) const {
+        return contains(config.groups.exclude, node);
+    }
     /// Returns the file written.
     fs::path save_node(const Node& node) const;
     /// False if there is no such record.
     [[nodiscard]] bool forget_node(const std::string& name) const;
 
     /// Notes a change to the site, with its time and account. `what` is a phrase in the past tense.
+    /// It only warns if the log cannot be written, and may be called under any lock.
     void log_change(const std::string& what) const;
 
     /// What is published.
