@@ -28,13 +28,6 @@ std::vector<fs::path> installed_environments(const SiteLayout& site) {
     return prefixes;
 }
 
-/// Whether the name is one that `prefix_for` gives. A recipe's base is named by a checksum alone.
-bool is_named_by_install(const fs::path& prefix) {
-    const auto parts = split(prefix.filename().string(), '-');
-    return parts.size() > 2 && parts.back().size() == abbreviated(Solution{}.checksum()).size() &&
-           parts.back().find_first_not_of("0123456789abcdef") == std::string::npos;
-}
-
 /// A published environment of the same module, with a Python that can stand in for this one's.
 std::optional<fs::path> successor_of(const fs::path& prefix, const Catalog& catalog) {
     const auto kind_of = [](const fs::path& one) {
@@ -85,6 +78,12 @@ fs::path prefix_for(const SiteLayout& site, const std::string& module, const Sol
     auto name = module;
     name[name.find('/')] = '-';
     return site.bases() / (name + '-' + abbreviated(solution.checksum()));
+}
+
+bool is_named_by_install(const fs::path& prefix) {
+    const auto parts = split(prefix.filename().string(), '-');
+    return parts.size() > 2 && parts.back().size() == abbreviated(Solution{}.checksum()).size() &&
+           parts.back().find_first_not_of("0123456789abcdef") == std::string::npos;
 }
 
 bool is_installed(const fs::path& prefix) {

@@ -10,6 +10,9 @@ namespace tfhpc {
 /// Where a module's environment with these packages lies.
 fs::path prefix_for(const SiteLayout& site, const std::string& module, const Solution& solution);
 
+/// Whether the name is one that `prefix_for` gives. A recipe's base is named by a checksum alone.
+bool is_named_by_install(const fs::path& prefix);
+
 /// Whether an environment has been made there, and is whole.
 bool is_installed(const fs::path& prefix);
 
