@@ -3,6 +3,7 @@
 #include <toml++/toml.h>
 
 #include "site/settings.hpp"
+#include "site/settings_part.hpp"
 #include "support/error.hpp"
 
 namespace tfhpc {
@@ -11,8 +12,11 @@ class SettingsReader {
 public:
     explicit SettingsReader(std::string file) : file_(std::move(file)) {}
 
-    [[nodiscard]] Settings read() const {
-        const auto text = normalise_text(read_file(file_, mebibyte));
+    [[nodiscard]] std::string file_text() const {
+        return normalise_text(read_file(file_, mebibyte));
+    }
+
+    [[nodiscard]] Settings read(const std::string& text) const {
         check_lines(split(text, '\n'));
         try {
             return convert(toml::parse(text), "", "", 0);
@@ -70,6 +74,10 @@ private:
         } else if (const auto* text = node.as_string()) {
             value.kind_ = Kind::text;
             value.text_ = text->get();
+        } else if (const auto* date = node.as_date()) {
+            const auto& day = date->get();
+            value.kind_ = Kind::text;
+            value.text_ = fmt::format("{:04}-{:02}-{:02}", day.year, day.month, day.day);
         } else if (const auto* number = node.as_integer()) {
             value.kind_ = Kind::whole_number;
             value.text_ = std::to_string(number->get());
@@ -86,7 +94,21 @@ private:
 };
 
 Settings Settings::load(const fs::path& file) {
-    return SettingsReader(absolute_path(file)).read();
+    const SettingsReader reader(absolute_path(file));
+    return reader.read(reader.file_text());
+}
+
+Settings load_without_serve(const fs::path& file) {
+    const SettingsReader reader(absolute_path(file));
+    auto lines = split(reader.file_text(), '\n');
+    bool is_left_out = false;
+    for (auto& line : lines) {
+        if (const auto text = trim(line); text.starts_with('[') && !text.starts_with("[\""))
+            is_left_out =
+                means_serve(text.substr(std::min(text.find_first_not_of("[ \t"), text.size())));
+        if (is_left_out) line.clear();  // the other lines keep their numbers
+    }
+    return reader.read(join(lines, "\n"));
 }
 
 }  // namespace tfhpc
