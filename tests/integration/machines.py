@@ -6,7 +6,7 @@ import shutil
 from contextlib import contextmanager
 from pathlib import Path
 
-from helpers import BUILD, ROOT, STATE, open_to_all, run
+from helpers import BUILD, ROOT, STATE, need, open_to_all, run
 from wheels import compile_library
 
 UNSHARE_MOUNTS = ["unshare", "--mount", *([] if os.geteuid() == 0 else ["--map-root-user"])]
@@ -45,6 +45,23 @@ def gpus_on(node, env):
         yield
     finally:
         (STATE / node / "exports").unlink()
+
+
+@contextmanager
+def updated(node, without, system=None):
+    """A node of the private cluster after an update that empties one of the system's libraries,
+    and perhaps renames its system. Each node has mounts of its own, which a job of root's changes."""
+    need(os.geteuid() == 0, "root, to mount on a node")
+    files = {Path("/usr/lib/x86_64-linux-gnu", without).resolve(): ""}
+    if system:
+        files[Path("/etc/os-release").resolve()] = f'PRETTY_NAME="{system}"\n'
+    for path, text in files.items():
+        (STATE / node / path.name).write_text(text)
+        run("srun", "-w", node, "mount", "--bind", STATE / node / path.name, path)
+    try:
+        yield
+    finally:
+        run("srun", "-w", node, "umount", *files)
 
 
 @contextmanager
