@@ -3,9 +3,11 @@
 #include <ctime>
 
 #include "model/index_file.hpp"
-#include "pipeline/environments.hpp"
-#include "pipeline/record.hpp"
+#include "pipeline/catalog_changes.hpp"
+#include "pipeline/reserve.hpp"
+#include "pipeline/retirement.hpp"
 #include "pipeline/runtime.hpp"
+#include "render/module_help.hpp"
 #include "render/module_system.hpp"
 #include "render/modulefiles.hpp"
 #include "site/packages.hpp"
@@ -47,18 +49,20 @@ bool succeeds(const Invocation& invocation) {
 }
 
 /// A job may start at any moment, so each file is written before those that refer to it.
-void write_published(const Site& site, const Catalog& catalog) {
+void write_published(const Site& site, const Catalog& before, const Catalog& catalog) {
     install_runtime(site, catalog);
     record_module_system(site);
     write_atomically(get_module_file(site.layout), render_get_module(site));
     const auto modulefiles = render_modulefiles(site, catalog);
     save_index(site.layout, catalog);
+    for (const auto& change : changes_between(before, catalog)) site.log_change(change);
     // Backwards, so that aliases come after the modules that they name, and each Tcl file after the
     // Lua file that hides it from Lmod.
     for (auto file = modulefiles.rbegin(); file != modulefiles.rend(); ++file) {
         write_atomically(site.layout.modulefiles() / file->first, file->second);
     }
     delete_stale_modulefiles(site, modulefiles);
+    write_module_help(site, catalog);
     for (const auto& arch : architectures_without_launcher(site.layout, catalog)) {
         report_warning("the site has no launcher for " + arch + ". Build tfhpc on such a node, " +
                        "and run `tfhpc modules` there once");
@@ -70,27 +74,22 @@ void write_published(const Site& site, const Catalog& catalog) {
     }
 }
 
-/// Drops the retired builds whose grace period has passed, and returns them.
-std::vector<PublishedBuild> take_expired(const Site& site, Catalog& catalog) {
-    std::vector<PublishedBuild> expired;
-    std::erase_if(catalog.retired, [&](const RetiredBuild& retired) {
-        if (std::time(nullptr) - retired.since < site.config.build.grace_seconds) return false;
-        expired.push_back(retired.build);
-        return true;
-    });
-    return expired;
-}
-
-void delete_files_of(const Site& site, const std::vector<PublishedBuild>& expired) {
-    for (const auto& build : expired) {
-        const auto attempt =
-            (site.layout.root / build.directory.value_or("")).lexically_normal().parent_path();
-        // An imported environment is not the site's to delete.
-        if (attempt.parent_path() == attempts_directory(site.layout, build.name) &&
-            !has_newer_record(attempt))
-            remove_atomically(attempt);
+/// The files that tfhpc writes from the index, each with its time. A link has none.
+std::map<fs::path, fs::file_time_type> derived_files(const SiteLayout& site) {
+    std::map<fs::path, fs::file_time_type> files;
+    std::error_code missing;
+    for (const auto& top : {site.modulefiles(), site.runtime_programs().parent_path()}) {
+        for (const auto& entry : fs::recursive_directory_iterator(
+                 top, fs::directory_options::skip_permission_denied, missing)) {
+            if (entry.is_symlink()) {
+                files[entry] = {};
+            } else if (entry.is_regular_file()) {
+                files[entry] = entry.last_write_time(missing);
+            }
+        }
     }
-    if (!expired.empty()) delete_unused_environments(site);
+    files[site.index_file()] = fs::last_write_time(site.index_file(), missing);
+    return files;
 }
 
 }  // namespace
@@ -128,18 +127,27 @@ Catalog with_the_sites_settings(const Site& site, Catalog catalog) {
 
 void change_published(const Site& site, const std::function<void(Catalog&)>& change) {
     const FileLock lock(site.layout.root / ".index.lock");
-    auto catalog = site.catalog();
+    const auto before = site.catalog();
+    auto catalog = before;
+    retire_due_builds(site, catalog);
     change(catalog);
-    const auto expired = take_expired(site, catalog);
-    write_published(site, with_the_sites_settings(site, catalog));
-    delete_files_of(site, expired);
+    const auto expired = take_expired_builds(site, catalog);
+    write_published(site, before, with_the_sites_settings(site, catalog));
+    delete_expired_files(site, catalog, expired);
+    keep_a_reserve(site.layout);
 }
 
 void publish(const Site& site, const PublishedBuild& build) {
+    std::vector<MovedName> moved;
     change_published(site, [&](Catalog& catalog) {
         require_publishable(catalog, build);
+        const auto before = catalog;
         catalog.publish(build, std::time(nullptr));
+        moved = moved_names(before, catalog);
     });
+    for (const auto& name : moved) {
+        if (!name.from.empty()) report_progress(name.sentence() + ", which is no longer offered");
+    }
 }
 
 void report_defaults_left_alone(const Site& site) {
@@ -152,7 +160,12 @@ void report_defaults_left_alone(const Site& site) {
 
 Strings rewrite_modules(const Site& site) {
     Strings modules;
-    change_published(site, [&](const Catalog& catalog) { modules = catalog.modules(); });
+    const auto before = derived_files(site.layout);
+    with_the_reserve(site.layout, [&] {
+        change_published(site, [&](const Catalog& catalog) { modules = catalog.modules(); });
+    });
+    if (!site.has_changed && derived_files(site.layout) != before)
+        site.log_change("wrote the modules anew");
     return modules;
 }
 

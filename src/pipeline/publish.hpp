@@ -18,8 +18,8 @@ Catalog with_the_sites_settings(const Site& site, Catalog catalog);
 /// Adds a build to the index in one rename, and then writes the modulefiles. Safe to repeat.
 void publish(const Site& site, const PublishedBuild& build);
 
-/// Changes the index under its lock, and writes the modulefiles to match. Also deletes the retired
-/// builds whose grace has passed.
+/// Changes the index under its lock, logs that, and writes the modulefiles to match. Also retires
+/// the builds whose end date has come, and deletes those whose grace has passed.
 void change_published(const Site& site, const std::function<void(Catalog&)>& change);
 
 /// Tells the admin, unless site.toml has decided it, of each bare name that stays with the

@@ -173,7 +173,15 @@ void remove_stray_attempts(const fs::path& attempts, const SiteLayout& site,
         if (!parse_count(directory.filename().string()) || in_use.contains(directory / "lib"))
             continue;
         try {
-            if (BuildRecord::load(directory).state != BuildState::removed) continue;
+            const auto record = BuildRecord::load(directory);
+            // An environment has no files here, but `promote` needs its record to bring it back.
+            const auto is_its_own = [&](const RetiredBuild& one) {
+                return one.build.name.module() == record.module() &&
+                       one.build.has_the_files_of(record.entry);
+            };
+            if (record.state != BuildState::removed ||
+                std::ranges::any_of(catalog.retired, is_its_own))
+                continue;
         } catch (const Error&) {
             if (fs::exists(directory / record_name)) continue;
         }

@@ -1,31 +1,39 @@
 #pragma once
 
+#include "pipeline/catalog_changes.hpp"
 #include "site/site.hpp"
 
-// `tfhpc promote` and `tfhpc remove`.
+// `tfhpc promote`: releasing a version, making it current, and bringing it back.
 namespace tfhpc {
 
-struct Promotion {
-    Series series;         ///< with its new version
-    std::string previous;  ///< the version that the series had
-    Strings lost_nodes{};  ///< where the previous version ran, and the new one does not
+struct PromotionRequest {
+    std::string module;
+    bool is_default = false;     ///< the package's bare name then loads its series
+    bool keeps_current = false;  ///< its series stays with the version that it has
+    bool is_hidden = false;      ///< it is to be staged, not released
 };
 
-/// Makes a module's version the current one of its series. With `is_default`, the package's bare
-/// name then loads that series.
-Promotion promote_in(Catalog& catalog, const std::string& module, bool is_default,
+struct Promotion {
+    BuildName name;
+    Strings restored{};       ///< the builds that had been removed
+    bool was_hidden = false;  ///< before this
+    bool was_ending = false;  ///< it had an end date, which is dropped
+    std::vector<MovedName> moved{};
+    /// For each version that a name has left, where that one ran and this one does not.
+    std::map<std::string, Strings> lost_nodes{};
+};
+
+/// Undoes a module's removal or deprecation, releases its version, and makes that the current one
+/// of its series. Throws InputError.
+Promotion promote_in(Catalog& catalog, const PromotionRequest& request,
                      const std::vector<Node>& nodes);
 
 /// Does `promote_in` to the site's index, and writes the modulefiles.
-Promotion promote_module(const Site& site, const std::string& module, bool is_default);
+Promotion promote_module(const Site& site, const PromotionRequest& request);
 
-struct Removal {
-    BuildName name;
-    bool was_published = false;       ///< then its files stay for the site's grace period
-    std::optional<Series> emptied{};  ///< the series whose current version has no build left
-};
-
-/// Cancels, hides and deletes all attempts at a build. Throws InputError if there is no such build.
-Removal remove_build(const Site& site, const std::string& module);
+/// Stages a version again. Throws InputError if it is the default and others are released.
+inline void hide_version(const Site& site, const std::string& module) {
+    promote_module(site, {.module = module, .is_hidden = true});
+}
 
 }  // namespace tfhpc

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "render/module_help.hpp"
 #include "render/module_system.hpp"
 #include "render/template.hpp"
 #include "site/packages.hpp"
@@ -39,22 +40,63 @@ std::vector<TemplateData> list_of(const Strings& names) {
     return list;
 }
 
-/// The modules that have no build left, with the id of the first Slurm job that may not load each.
-std::map<std::string, std::int64_t> removed_modules(const Catalog& catalog) {
-    std::map<std::string, std::int64_t> removed;
-    for (const auto& [build, since, next_job, removed_as] : catalog.retired) {
-        for (const auto& module : build.name.modules()) {
-            if (next_job && catalog.builds_of(module).empty()) removed[module] = *next_job;
+/// The modules that have no build left, each with the last one that it lost.
+std::map<std::string, const RetiredBuild*> removed_modules(const Catalog& catalog) {
+    std::map<std::string, const RetiredBuild*> removed;
+    for (const auto& retired : catalog.retired) {
+        for (const auto& module : retired.build.name.modules()) {
+            if (catalog.builds_of(module).empty()) removed[module] = &retired;
         }
     }
     return removed;
 }
 
-/// Whether `name` is to a module as tensorflow/1.12 is to tensorflow/1.12.3.
-bool begins_a_module(const Catalog& catalog, const std::string& name) {
-    return std::ranges::any_of(catalog.modules(), [&](const std::string& module) {
+/// Whether `name` is to one of the modules as tensorflow/1.12 is to tensorflow/1.12.3.
+bool begins_one_of(const Strings& modules, const std::string& name) {
+    return std::ranges::any_of(modules, [&](const std::string& module) {
         return module.starts_with(name + '.') || module.starts_with(name + '-');
     });
+}
+
+/// What to tell those who load a version that is gone.
+std::string what_to_load(const Catalog& catalog, const BuildName& gone) {
+    const auto successor = catalog.successor_of(gone);
+    return successor ? "Use " + *successor + " instead."
+                     : "`module avail " + gone.package + "` shows what is left.";
+}
+
+/// Lets a module load only in the jobs that were submitted before its removal.
+void mark_as_removed(const Catalog& catalog, const std::string& module, const RetiredBuild& last,
+                     TemplateData& data) {
+    data.flags["is_removed"] = true;
+    data.texts["instead"] = what_to_load(catalog, last.build.name);
+    data.flags["has_next_job"] = last.next_job.has_value();
+    data.texts["next_job"] = std::to_string(last.next_job.value_or(0));
+    // A job that may load it is older than the removal, and the launcher must take it for that.
+    auto first = last.since;
+    for (const auto& one : catalog.retired) {
+        if (one.build.name.has_module(module) && !one.removed_as.empty() &&
+            one.removed_as == last.removed_as)
+            first = std::min(first, one.since);
+    }
+    data.texts["as_of"] = std::to_string(first - 1);
+}
+
+/// The series' names, and the bare ones. A queued job may also name a removed version by its start,
+/// as in tensorflow/2.19, and the module tools pass over hidden modules for such a name.
+std::map<std::string, std::string> aliases_for(const Catalog& catalog, const Strings& released) {
+    auto aliases = catalog.aliases(true);
+    const auto removed = removed_modules(catalog);
+    for (const auto& [module, last] : removed) {
+        if (module != last->build.name.version_module() || last->build.is_hidden) continue;
+        for (auto dot = module.find('.', module.find('/')); dot != std::string::npos;
+             dot = module.find('.', dot + 1)) {
+            const auto start = module.substr(0, dot);
+            if (!begins_one_of(released, start) && catalog.builds_with_retired(start).empty())
+                aliases[start] = std::max(aliases[start], module, natural_less);
+        }
+    }
+    return aliases;
 }
 
 TemplateData module_data(const Site& site, const Catalog& catalog, const Packages& packages,
@@ -86,11 +128,15 @@ TemplateData module_data(const Site& site, const Catalog& catalog, const Package
                   {"python_directory", site.layout.commands(best.name.version_module())},
                   {"launcher_directory", site.layout.runtime_programs()},
                   {"hook_directory", site.layout.hook_for(lowest.abi)},
+                  {"help_file", module_help_file(site.layout, module)},
                   {"site", site.layout.root}},
         .flags = {{"is_" + best.name.package, true}},
         .lists = {{"dependencies", list_of(dependencies)},
                   {"conflicts", list_of(package.conflicts)}}};
     data.set_if("family", package.family.value_or(""));
+    data.set_if("notice", catalog.notice_for(module).value_or(""));
+    data.set_if("ends_on", catalog.end_of(module).value_or(""));
+    if (data.flags["has_ends_on"]) data.texts["instead"] = what_to_load(catalog, best.name);
     return data;
 }
 
@@ -132,7 +178,9 @@ std::map<std::string, fs::path> other_modules(const Site& site, const Catalog& c
 
 Modulefiles render_modulefiles(const Site& site, const Catalog& catalog) {
     const Packages packages(site.resources);
-    const auto aliases = catalog.aliases();
+    const auto modules = catalog.modules();
+    const auto released = filtered(modules, [&](auto& name) { return catalog.is_released(name); });
+    auto aliases = aliases_for(catalog, released);
     const auto others = other_modules(site, catalog);
     const auto leaves_default = [&](const std::string& package) {
         return !contains(package, '/') && aliases.contains(package) &&
@@ -145,21 +193,41 @@ Modulefiles render_modulefiles(const Site& site, const Catalog& catalog) {
 
     Modulefiles files;
     std::map<std::string, TemplateData> by_package;
-    for (const auto& module : catalog.modules()) {
+    const auto hide = [&](const std::string& module) {
+        by_package[module.substr(0, module.find('/'))].lists["removed"].push_back(
+            {.texts = {{"module", module}},
+             .flags = {{"begins_another", begins_one_of(released, module)}}});
+    };
+    // With no default, the module tools would give the bare name to the highest version.
+    for (const auto& series : catalog.series) {
+        const auto& package = series.package;
+        const auto has_it = [&](const std::string& name) {
+            return name.starts_with(package + '/');
+        };
+        if (!series.is_default || aliases.contains(package) ||
+            std::ranges::none_of(released, has_it))
+            continue;
+        aliases[package] = package + "/no-default";
+        add_both(
+            files, site, aliases[package], "no-default",
+            {.texts = {{"package", package},
+                       {"module", series.module()},
+                       {"instead", what_to_load(catalog, {package, series.version, "", {}})}}});
+        hide(aliases[package]);
+    }
+    for (const auto& module : modules) {
         auto data = module_data(site, catalog, packages, module);
         const auto package = data.texts["package"];
         add_default(data, package);
         add_both(files, site, module, "module", data);
         by_package[package].lists["modules"].push_back({.texts = {{"name", module}}});
+        if (!contains(released, module)) hide(module);
     }
-    for (const auto& [module, next_job] : removed_modules(catalog)) {
+    for (const auto& [module, last] : removed_modules(catalog)) {
         auto data = module_data(site, catalog, packages, module);
-        data.flags["is_removed"] = true;
-        data.texts["next_job"] = std::to_string(next_job);
+        mark_as_removed(catalog, module, *last, data);
         add_both(files, site, module, "module", data);
-        by_package[data.texts["package"]].lists["removed"].push_back(
-            {.texts = {{"module", module}},
-             .flags = {{"begins_another", begins_a_module(catalog, module)}}});
+        hide(module);
     }
     add_both(files, site, "tfhpc/" TFHPC_VERSION, "tfhpc",
              {.texts = {{"version", TFHPC_VERSION},
