@@ -42,9 +42,9 @@ foreach(suite command_line survey survey_data survey_gpus survey_records survey_
     PROPERTIES FIXTURES_REQUIRED downloads)
 endforeach()
 tfhpc_test(integration.modules ${here}/integration/run offline test_modules.py test_module_setup.py
-  -k "not tcl4" PROPERTIES FIXTURES_REQUIRED downloads)
+  test_stages.py -k "not tcl4" PROPERTIES FIXTURES_REQUIRED downloads)
 tfhpc_test(sweep.modules ${here}/integration/run offline test_modules.py test_module_setup.py
-  -k tcl4 PROPERTIES FIXTURES_REQUIRED slow_downloads LABELS slow)
+  test_stages.py -k tcl4 PROPERTIES FIXTURES_REQUIRED slow_downloads LABELS slow)
 foreach(suite gpu_rules arm_recipes)
   tfhpc_test(integration.${suite} ${here}/integration/run offline test_${suite}.py
     PROPERTIES FIXTURES_REQUIRED downloads)

@@ -89,17 +89,15 @@ def survive(site, base, verb, kills):
             assert json.loads(record.read_text())["format"] == 1
 
         again = site.tfhpc(*arguments, status=None)
-        assert again.returncode == 0 or (verb == "remove" and "no build" in again.stderr), again
+        assert again.returncode == 0, again
         assert victim.editions().get(package) == (
             victim.edition if verb in ("build", "import") else None
         )
-        if verb == "remove" and "SLURM_CONF" in site.env:
+        if verb == "remove":
             # Its file stays, hidden, for the jobs that were queued, until the short grace ends.
             assert "thing" not in site.shell("module --terse avail 2>&1 | grep -v :").stdout
             said = site.shell("module load thing/1.0", status=1).stderr
             folder = site.root / "modulefiles/thing"
             assert "has been removed" in said or not folder.exists(), (said, [*folder.iterdir()])
-        elif verb == "remove":
-            assert not (site.root / "modulefiles/thing").exists()
         assert {one["id"] for one in site.findings("--no-jobs")} <= {"not-surveyed"}
         assert '"sse2",' in next(site.root.glob("nodes/*.json")).read_text()

@@ -104,6 +104,15 @@ def test_a_disk_that_fills_at_any_point_loses_nothing_and_a_rerun_finishes(remou
     assert failures > 3 and done.returncode == 0
 
 
+def test_a_build_can_be_removed_and_freed_on_a_full_disk(remounted):
+    site = remounted
+    site.run("sh", "-c", 'echo "build.grace = \'1s\'" >"$0"', site.root / "site.toml")
+    for command in (["remove", "thing/1.0"], ["modules"]):
+        site.run("sh", "-c", 'sleep 1; ! cat /dev/zero >>"$0"', site.root / "filler")
+        site.tfhpc(*command)
+    site.run("test", "!", "-e", site.root / ATTEMPT)
+
+
 def test_a_read_only_site_serves_users_and_refuses_changes_in_words(remounted, base):
     site = remounted
     site.run("mount", "-o", "remount,ro", site.root)

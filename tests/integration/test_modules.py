@@ -290,6 +290,7 @@ def test_a_file_that_a_killed_rewrite_left_is_cleared(two_builds):
             break
     for level in ("avx", "sse2"):
         two_builds.tfhpc("remove", f"thing/1.0-{level}")
+    change_index(two_builds, lambda index: index.pop("retired"))
     assert not folder.exists()
 
 
