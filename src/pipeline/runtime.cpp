@@ -4,6 +4,7 @@
 #include "pipeline/commands.hpp"
 #include "pipeline/hooks.hpp"
 #include "render/template.hpp"
+#include "site/last_use.hpp"
 #include "support/system.hpp"
 
 namespace tfhpc {
@@ -105,6 +106,7 @@ void install_runtime(const Site& site, const Catalog& catalog) {
     if (splits) write_dispatchers(site);
     install_hooks(site, catalog);
     write_commands(site.layout, catalog);
+    keep_use_records(site, catalog);
 }
 
 }  // namespace tfhpc

@@ -20,6 +20,7 @@ RuntimeFiles runtime_files(const Site& site, const Catalog& catalog);
 Strings architectures_without_launcher(const SiteLayout& site, const Catalog& catalog);
 
 /// Writes the `runtime_files`, the hook of each Python in the catalog, and the modules' commands.
+/// Also readies the directory for the records of use.
 void install_runtime(const Site& site, const Catalog& catalog);
 
 }  // namespace tfhpc

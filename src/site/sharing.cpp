@@ -18,11 +18,20 @@ mode_t shared_mode(const struct stat& status) {
     return (status.st_mode & (S_ISGID | S_IWUSR)) | (is_entered(status) ? 0555U : 0444U);
 }
 
+/// The directory of the records of use, which others may add to and cannot list.
+bool is_drop_box(const struct stat& status) {
+    return S_ISDIR(status.st_mode) && (status.st_mode & (S_ISVTX | S_IROTH)) == S_ISVTX;
+}
+
 /// Lets a group do with one of this user's files all that its owner may, and others at most read
 /// it. False if the file is another's, or stays with another group.
 bool give_to_group(const fs::path& path, gid_t group, bool opens_to_all = false) {
     struct stat status {};
     if (::lstat(path.c_str(), &status) != 0 || S_ISLNK(status.st_mode)) return false;
+    if (is_drop_box(status)) {
+        return ::lchown(path.c_str(), static_cast<uid_t>(-1), group) == 0 &&
+               ::chmod(path.c_str(), (status.st_mode & 07777U) | S_IRWXG) == 0;
+    }
     auto mode = opens_to_all ? shared_mode(status) : status.st_mode & 0777U & ~mode_t{S_IWOTH};
     // conda links files from the admin's own cache, which is not the group's to change.
     const bool may_regroup = S_ISDIR(status.st_mode) || status.st_nlink == 1;
@@ -38,8 +47,12 @@ void give_contents_to_group(const fs::path& top, gid_t group) {
     std::error_code gone;
     for (fs::recursive_directory_iterator entry(top, fs::directory_options::skip_permission_denied,
                                                 gone);
-         entry != end(entry); entry.increment(gone))
+         entry != end(entry); entry.increment(gone)) {
         give_to_group(entry->path(), group);
+        if (struct stat status{};
+            ::lstat(entry->path().c_str(), &status) == 0 && is_drop_box(status))
+            entry.disable_recursion_pending();
+    }
 }
 
 gid_t group_of(const fs::path& path) {
