@@ -1,6 +1,8 @@
 #include "model/index_file.hpp"
 
+#include "model/index_parts.hpp"
 #include "model/json.hpp"
+#include "support/console.hpp"
 
 namespace tfhpc {
 
@@ -24,6 +26,12 @@ std::optional<Catalog> load_index(const SiteLayout& site, Strings& warnings) {
 void save_index(const SiteLayout& site, const Catalog& catalog) {
     write_record(site.index_file(), catalog);
     write_record(site.spare_index_file(), catalog);
+    try {
+        IndexParts::save(site, catalog);
+    } catch (const Error& error) {
+        report_warning(std::string(error.what()) +
+                       ". Python starts more slowly until `tfhpc modules` has written it");
+    }
 }
 
 }  // namespace tfhpc
