@@ -6,25 +6,11 @@
 #include <array>
 
 #include "model/catalog.hpp"
+#include "model/distributions.hpp"
 #include "support/json.hpp"
 
 namespace tfhpc {
 namespace {
-
-/// The version of each distribution in one directory, from names such as numpy-1.26.4.dist-info.
-std::map<std::string, std::optional<std::string>> distributions_in(const fs::path& directory) {
-    auto entries = list_directory(directory);
-    entries.push_back(directory);  // an egg is itself on the path
-    std::map<std::string, std::optional<std::string>> versions;
-    for (const auto& entry : entries) {
-        if (!contains(Strings{".dist-info", ".egg-info", ".egg"}, entry.extension().string()))
-            continue;
-        const auto parts = split(entry.stem().string(), '-');
-        versions[distribution_name(parts.at(0))] =
-            parts.size() > 1 ? std::optional(parts[1]) : std::nullopt;
-    }
-    return versions;
-}
 
 /// Adds the packages of a conda environment, from names such as numpy-1.26.4-py311_0.json.
 void add_conda_packages(const fs::path& prefix, Json& list) {
