@@ -38,6 +38,10 @@ std::set<fs::path> command_links(const SiteLayout& site, const Catalog& catalog)
         const auto commands = site.commands(build->name.version_module());
         const fs::path python = build->base.python;
         links.insert({commands / "python", commands / python.filename()});
+        // The commands of a base that is away stay, or a user would get the next ones on PATH.
+        if (std::error_code unreadable; !fs::exists(python, unreadable)) {
+            for (const auto& link : list_directory(commands)) links.insert(link);
+        }
         std::vector directories{python.parent_path()};
         if (build->directory) directories.push_back(scripts_of(site, *build));
         for (const auto& directory : directories) {
