@@ -1,5 +1,6 @@
 #include "inspect/which.hpp"
 
+#include "launcher/record_use.hpp"
 #include "pipeline/base.hpp"
 #include "support/console.hpp"
 #include "support/json.hpp"
@@ -26,11 +27,17 @@ fs::path python_on_path(const Environment& environment, const Package& package) 
     return *python;
 }
 
+/// Asking which copy would run is no use of it.
+Environment unrecorded(Environment environment) {
+    environment.set(unrecorded_variable, "1");
+    return environment;
+}
+
 PythonFacts ask_python(const Site& site, const Package& package) {
     const auto python = python_on_path(site.environment, package);
     const auto outcome =
         run_program({{python, site.resources.shipped("python/tfhpc_which.py"), package.imports[0]},
-                     site.environment},
+                     unrecorded(site.environment)},
                     {}, std::chrono::minutes(2));
     const auto lines = split(trim(outcome.output), '\n');
     if (outcome.status != 0 || lines.empty()) {
@@ -141,7 +148,7 @@ std::optional<Fit::Finding> trial_import(const Site& site, const PythonFacts& fa
     if (names.empty()) return std::nullopt;
     const auto outcome = run_program({{python_on_path(site.environment, package), "-c",
                                        "import sys; del sys.path[0]; import " + package.imports[0]},
-                                      site.environment},
+                                      unrecorded(site.environment)},
                                      {}, std::chrono::minutes(5));
     if (outcome.status == 0) return std::nullopt;
     auto other = package;
@@ -222,6 +229,9 @@ PackageInUse locate_package(const Package& package, const PythonFacts& facts,
 
 PackageInUse which_package(const Site& site) {
     const auto builds = select_builds(site.environment);
+    for (const auto* warnings : {&builds.mixes, &builds.warnings}) {
+        for (const auto& warning : *warnings) report_warning(warning);
+    }
     const auto package = package_to_look_for(site, builds);
     const auto facts = ask_python(site, package);
     auto found = locate_package(package, facts, builds, site.environment);

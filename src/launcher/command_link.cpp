@@ -139,11 +139,7 @@ Invocation command_of_build(const CommandLink& link, const Strings& arguments,
     program = link.name == "python" ? fs::path(base.python)
                                     : fs::path(base.python).parent_path() / link.name;
     if (::access(program.c_str(), F_OK) != 0) {
-        if (!fs::exists(base.python)) {
-            throw Error(
-                "the Python of " + first.build.name.module() + " is gone from " + base.python,
-                "Check that this node mounts it. An admin can run `tfhpc doctor`.");
-        }
+        if (!fs::exists(base.python)) throw python_is_gone(first.build);
         program = next_on_path(link, first, invocation.environment);
     } else if (link.is_python()) {
         keep_the_hook(first, invocation);

@@ -1,6 +1,7 @@
 #include "launcher/loading.hpp"
 
 #include "model/index_file.hpp"
+#include "model/index_parts.hpp"
 #include "support/console.hpp"
 #include "support/files.hpp"
 
@@ -9,7 +10,8 @@ namespace {
 
 Strings warnings_from_indexes;
 
-/// A process reads each site's index once, so all its decisions rest on one state of the site.
+// A process reads each of a site's files once, so its decisions rest on one state of the site.
+
 const Catalog& index_of(const SiteLayout& site) {
     static std::map<fs::path, Catalog> by_site;
     if (const auto known = by_site.find(site.root); known != by_site.end()) return known->second;
@@ -19,10 +21,37 @@ const Catalog& index_of(const SiteLayout& site) {
                 "Check that this is the site directory, and that this node mounts it.");
 }
 
+const IndexParts& parts_of(const SiteLayout& site) {
+    static std::map<fs::path, IndexParts> by_site;
+    return by_site.try_emplace(site.root, site).first->second;
+}
+
+/// `IndexParts::version_of`, or null.
+const Catalog* version_of(const SiteLayout& site, const std::string& name) {
+    static std::map<std::pair<fs::path, std::string>, std::optional<Catalog>> by_name;
+    const auto [known, is_new] = by_name.try_emplace({site.root, name});
+    if (is_new) known->second = parts_of(site).version_of(name);
+    return known->second ? &*known->second : nullptr;
+}
+
+/// The module of this name or alias, which may have been removed.
 LoadedModule module_named(const SiteLayout& site, const std::string& name) {
-    LoadedModule exact{site, &index_of(site), name};
+    const auto* part = name.starts_with('/') ? nullptr : version_of(site, name);
+    LoadedModule exact{site, part != nullptr ? part : &index_of(site), name};
     if (!exact.builds.empty()) return exact;
-    return {site, exact.catalog, exact.catalog->resolve(name)};
+    return {site, exact.catalog, exact.catalog->resolve(name, true)};
+}
+
+bool is_removed(const LoadedModule& one) {
+    return one.catalog->builds_of(one.module).empty();
+}
+
+/// Whether the job was queued, or loaded a module, before this one's removal.
+bool predates_removal(const JobAge& age, const LoadedModule& one) {
+    return std::ranges::any_of(one.catalog->retired, [&](const RetiredBuild& retired) {
+        const bool is_dated = age.loaded_as_of || (age.slurm_id && retired.next_job);
+        return is_dated && age.is_older_than(retired) && retired.build.name.has_module(one.module);
+    });
 }
 
 /// Unloads the modules that `wanted` replaces or shares no base with, as its modulefile would.
@@ -53,7 +82,7 @@ void require_compatible(const LoadedModule& a, const LoadedModule& b) {
 }
 
 void add_search_paths(const LoadedModule& one, Environment& environment) {
-    const auto builds = one.catalog->builds_of(one.module);
+    const auto builds = is_removed(one) ? one.builds : one.catalog->builds_of(one.module);
     const auto& base = builds.back()->base;
     // Search paths that only some builds need are added later, once a build is chosen.
     const auto is_alike = [&](auto* build) { return build->base.modules == base.modules; };
@@ -61,10 +90,17 @@ void add_search_paths(const LoadedModule& one, Environment& environment) {
         for (const auto& [variable, entries] : base.search_paths)
             prepend(environment, variable, entries);
     }
+    auto commands = one.site.commands(one.name().version_module());
     // A site whose modules an older tfhpc wrote has no command links.
-    const auto commands = one.site.commands(one.name().version_module());
-    prepend(environment, "PATH",
-            fs::exists(commands) ? commands : fs::path(base.python).parent_path());
+    if (!fs::exists(commands)) {
+        commands = fs::path(base.python).parent_path();
+        if (contains(commands.string(), ':') || !fs::exists(base.python)) {
+            throw Error("the Python of " + one.module + " cannot be put on PATH: " + base.python +
+                            (fs::exists(base.python) ? " has a colon" : " is gone"),
+                        "Ask an admin to run `tfhpc modules`, and then `tfhpc doctor`.");
+        }
+    }
+    prepend(environment, "PATH", commands);
     prepend(environment, "PATH", one.site.runtime_programs());
     prepend(environment, "PYTHONPATH", one.site.hook_for(base.abi));
 }
@@ -75,6 +111,19 @@ Strings LoadedModule::bases() const {
     Strings prefixes;
     for (const auto* build : builds) prefixes.push_back(build->base.prefix);
     return prefixes;
+}
+
+const Catalog& LoadedModule::whole_catalog() const {
+    // The index may have changed since this module's part was read.
+    const auto& whole = index_of(site);
+    return whole.builds_with_retired(module).empty() ? *catalog : whole;
+}
+
+Strings LoadedModule::other_site_packages(const PublishedBuild& chosen) const {
+    auto all = parts_of(site).site_packages_beside(chosen);
+    if (!all) all = site_packages_beside(whole_catalog(), chosen);
+    std::erase(*all, chosen.base.site_packages);
+    return std::move(*all);
 }
 
 std::vector<LoadedModule> loaded_modules(const Environment& environment) {
@@ -90,20 +139,41 @@ const Strings& index_warnings() {
     return warnings_from_indexes;
 }
 
-void load_modules(const SiteLayout& site, const Strings& names, Environment& environment) {
-    const auto& catalog = index_of(site);
+JobAge age_of_job(const Environment& environment) {
+    // A task of an array gets its own id only as it starts, so the array's id dates it.
+    auto id = environment.get("SLURM_ARRAY_JOB_ID");
+    if (!id) id = environment.get("SLURM_JOB_ID");
+    return {parse_count(id.value_or("")), parse_count(environment.text(loaded_as_of_variable))};
+}
+
+Strings load_modules(const SiteLayout& site, const Strings& names, Environment& environment) {
     std::vector<LoadedModule> wanted;
+    Strings notices;
     for (const auto& name : names) {
-        const LoadedModule one{site, &catalog, catalog.resolve(name)};
+        auto one = module_named(site, name);
+        // Unless the module has just come back, this throws, and says what to use.
+        if (is_removed(one) && !predates_removal(age_of_job(environment), one))
+            one = {site, &index_of(site), index_of(site).resolve(name)};
         for (const auto& earlier : wanted) require_compatible(earlier, one);
+        // Only the whole catalog knows the successor that a notice names.
+        if (one.catalog->notice_for(one.module)) {
+            if (const auto notice = one.whole_catalog().notice_for(one.module))
+                notices.push_back(*notice);
+        }
         wanted.push_back(one);
     }
     for (const auto& one : wanted) {
         unload_other_pythons(one, environment);
         add_search_paths(one, environment);
         prepend(environment, loaded_modules_variable, one.entry());
-        environment.set(loaded_as_of_variable, std::to_string(catalog.last_retirement()));
     }
+    // A job that gets a removed module keeps the date that entitles it to that.
+    if (std::ranges::none_of(wanted, is_removed)) {
+        const auto last = parts_of(site).last_retirement();
+        environment.set(loaded_as_of_variable,
+                        std::to_string(last ? *last : index_of(site).last_retirement()));
+    }
+    return notices;
 }
 
 void load_unless_loaded(const SiteLayout& site, const std::string& version_module,
@@ -122,8 +192,9 @@ void load_module_of_prefix(const std::string& prefix, const std::string& abi,
         }
     }
     const SiteLayout site{fs::path(prefix).parent_path().parent_path()};
-    if (!fs::exists(site.index_file())) return;
-    const auto& catalog = index_of(site);
+    const auto* part = version_of(site, prefix);
+    if (part == nullptr && !fs::exists(site.index_file())) return;
+    const auto& catalog = part != nullptr ? *part : index_of(site);
     for (const auto* build : catalog.all_builds()) {
         if (build->origin != Origin::installed ||
             (build->base.prefix != prefix && !is_same_file(build->base.prefix, prefix)))

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "model/catalog.hpp"
+#include "model/choice.hpp"
 #include "model/site_layout.hpp"
 
 // Which modules are loaded, and loading them without Lmod.
@@ -8,7 +8,7 @@ namespace tfhpc {
 
 struct LoadedModule {
     SiteLayout site;
-    const Catalog* catalog;
+    const Catalog* catalog;  ///< it may have only this module's version
     std::string module;
     /// Includes retired builds, which a job that predates their retirement may still get.
     Builds builds = catalog->builds_with_retired(module);
@@ -18,6 +18,11 @@ struct LoadedModule {
     [[nodiscard]] std::string entry() const { return module + '@' + site.root.string(); }
     /// The base prefix of each build.
     [[nodiscard]] Strings bases() const;
+    /// With the site's other versions too, which takes long to read in a large site.
+    [[nodiscard]] const Catalog& whole_catalog() const;
+    /// The site-packages of the package's other bases with the same ABI. A virtual environment may
+    /// have been made on any of them, and the hook swaps that one for the chosen base.
+    [[nodiscard]] Strings other_site_packages(const PublishedBuild& chosen) const;
 };
 
 /// The loaded modules, the most recent first. Throws Error for one that its site does not have.
@@ -26,8 +31,11 @@ std::vector<LoadedModule> loaded_modules(const Environment& environment);
 /// The warnings from reading the sites' indexes so far.
 const Strings& index_warnings();
 
-/// Changes `environment` as `module load` would. Throws InputError if the modules conflict.
-void load_modules(const SiteLayout& site, const Strings& names, Environment& environment);
+JobAge age_of_job(const Environment& environment);
+
+/// Changes `environment` as `module load` would, and returns the notices that it would print.
+/// Throws InputError if the modules conflict.
+Strings load_modules(const SiteLayout& site, const Strings& names, Environment& environment);
 
 /// Loads `version_module` if it is not loaded, as when its command is started by a full path.
 void load_unless_loaded(const SiteLayout& site, const std::string& version_module,

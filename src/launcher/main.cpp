@@ -7,6 +7,7 @@
 #include "launcher/loading.hpp"
 #include "launcher/own_files.hpp"
 #include "launcher/receipt.hpp"
+#include "launcher/record_use.hpp"
 #include "launcher/supervisor.hpp"
 #include "support/console.hpp"
 #include "support/json.hpp"
@@ -41,6 +42,11 @@ void say_once(const Strings& lines, Environment& environment) {
     if (!printed.empty()) environment.set(printed_variable, join(printed, "\n"));
 }
 
+void warn_of_mixes(const Selections& builds, Environment& environment) {
+    say_once(mapped(builds.mixes, [](const auto& mix) { return "tfhpc: warning: " + mix; }),
+             environment);
+}
+
 int exec_or_report(const Invocation& invocation, const std::string& name) {
     const int error = replace_process(invocation);
     report_error(Error("cannot run " + name + ": " + std::strerror(error)));
@@ -53,12 +59,31 @@ int launch_command(const CommandLink& link, const Strings& arguments, Environmen
     load_unless_loaded(link.site, link.module, environment);
     LauncherOptions options;
     options.is_independent = true;
-    const auto decision = decide(options, environment);
+    auto decision = decide(options, environment);
     for (const auto& [name, value] : decision.variables()) environment.set(name, value);
     add_hook(decision.builds, environment);
+    warn_of_mixes(decision.builds, environment);
     auto invocation = command_of_build(link, arguments, decision.builds, std::move(environment));
+    // A base's own Python has no other base on its path, and a large site has hundreds.
+    for (auto& one : decision.builds.chosen) {
+        if (invocation.arguments[0].starts_with(one.build.base.prefix + "/bin/"))
+            one.other_site_packages.clear();
+    }
     if (link.is_python()) pass_to_hook(decision, invocation.environment);
+    record_use(decision.builds, invocation.environment);
     return exec_or_report(invocation, invocation.arguments[0]);
+}
+
+void answer_hook(const LauncherOptions& options, Environment environment) {
+    if (!options.python_prefix.empty())
+        load_module_of_prefix(options.python_prefix, options.python_abi, environment);
+    auto decision = decide(options, environment);
+    if (auto& builds = decision.builds; !builds.mixes.empty()) {
+        warn_of_mixes(builds, environment);
+        builds.variables[printed_variable] = environment.text(printed_variable);
+    }
+    record_use(decision.builds, environment, options.python_abi);
+    print_text(reply_to_hook(decision, environment, options.python_abi));
 }
 
 /// A job runs the same without a receipt, so a failure here is only a warning.
@@ -105,15 +130,18 @@ int launch(Strings arguments, Environment environment) {
         return 0;
     }
     if (options.action == Action::reply_to_hook) {
-        if (!options.python_prefix.empty())
-            load_module_of_prefix(options.python_prefix, options.python_abi, environment);
-        print_text(reply_to_hook(decide(options, environment), environment, options.python_abi));
+        answer_hook(options, std::move(environment));
         return 0;
     }
-    if (!options.modules.empty())
-        load_modules(locate_site(options.site, environment), options.modules, environment);
+    if (!options.modules.empty()) {
+        const auto notices =
+            load_modules(locate_site(options.site, environment), options.modules, environment);
+        // One of a step's tasks says it for all.
+        if (environment.number("SLURM_PROCID") == 0) say_once(notices, environment);
+    }
     if (options.site) environment.set("TFHPC_SITE", absolute_path(*options.site));
     const auto decision = decide(options, environment);
+    warn_of_mixes(decision.builds, environment);
     for (const auto& selection : decision.builds.chosen) {
         if (selection.refusal && !selection.is_hidden) throw Error(*selection.refusal);
     }
@@ -139,6 +167,7 @@ int launch(Strings arguments, Environment environment) {
     for (const auto& name : worker.stale_variables) environment.unset(name);
     for (const auto& [name, value] : variables) environment.set(name, value);
     add_hook(builds, environment);
+    record_use(builds, environment);
     measure_from_a_parent(budget.cpus, environment);
     return exec_or_report({options.command, environment}, options.command[0]);
 }

@@ -1,5 +1,8 @@
 #include "launcher/selection.hpp"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
 #include "launcher/loading.hpp"
 #include "launcher/own_files.hpp"
 #include "launcher/this_node.hpp"
@@ -32,13 +35,6 @@ Node node_as_needed_by(const std::vector<LoadedModule>& modules, const Environme
     if (any_build(modules, [](auto* build) { return build->needs.system_cxxabi.has_value(); }))
         node.cxxabi = system_libstdcxx("CXXABI_");
     return node;
-}
-
-JobAge age_of_job(const Environment& environment) {
-    // A task of an array gets its own id only as it starts, so the array's id dates it.
-    auto id = environment.get("SLURM_ARRAY_JOB_ID");
-    if (!id) id = environment.get("SLURM_JOB_ID");
-    return {parse_count(id.value_or("")), parse_count(environment.text(loaded_as_of_variable))};
 }
 
 /// Drops each module that repeats a package or shares no base with the more recently loaded ones,
@@ -75,25 +71,54 @@ const PublishedBuild& fallback_build(const LoadedModule& loaded, const Node& nod
                               [&](const auto* a, const auto* b) { return rank(a) < rank(b); });
 }
 
-/// The site-packages of the package's other bases with the same ABI. A virtual environment may have
-/// been made on any of them, and the hook swaps that one for the chosen base.
-Strings other_site_packages(const Catalog& catalog, const PublishedBuild& chosen) {
-    Strings found;
-    for (const auto* build : catalog.all_builds()) {
-        const auto& base = build->base;
-        if (build->name.package == chosen.name.package && base.abi == chosen.base.abi &&
-            base.prefix != chosen.base.prefix)
-            add_once(found, base.site_packages);
+/// An imported environment can change under the site. One `stat` tells of a move, and of any
+/// package that was added, removed or upgraded. Most such changes do no harm, so they only warn.
+void check_imported_base(Selection& selection, Strings& warnings) {
+    const auto& build = selection.build;
+    if (!build.packages_mtime) return;
+    struct stat status {};
+    if (::stat(build.base.site_packages.c_str(), &status) != 0) {
+        if (::access(build.base.python.c_str(), F_OK) != 0)
+            selection.refusal = python_is_gone(build);
+        if (selection.refusal) return;
     }
-    return found;
+    if (status.st_mtime == *build.packages_mtime) return;
+    warnings.push_back("the packages in " + build.base.prefix + " have changed since " +
+                       build.name.module() + " was proved. If it fails, ask an admin to run " +
+                       "`tfhpc prove " + build.name.version_module() + "`");
+}
+
+/// Lmod checks our module's conflicts only as it loads, and not when the other is loaded later.
+Strings mixes_of(const std::vector<LoadedModule>& modules, const Environment& environment) {
+    Strings mixes;
+    for (const auto& other : split(environment.text("LOADEDMODULES"), ':')) {
+        if (contains(mapped(modules, &LoadedModule::module), other)) continue;
+        const auto is_other = [&](const std::string& name) {
+            return other == name || other.starts_with(name + '/');
+        };
+        for (const auto& one : modules) {
+            if (std::ranges::none_of(one.builds.front()->conflicts, is_other)) continue;
+            mixes.push_back("the modules " + one.module + " and " + other +
+                            " are both loaded, so Python may get a mix of their packages. " +
+                            "Unload one of them, as with `module unload " + other + "`");
+        }
+    }
+    return mixes;
 }
 
 }  // namespace
+
+Error python_is_gone(const PublishedBuild& build) {
+    return Error("the Python of " + build.name.module() + " is gone from " + build.base.python,
+                 "Check that this node mounts it, or load another version. An admin can put it "
+                 "back, or import it from where it now is.");
+}
 
 Selections select_builds(const Environment& environment, const std::string& python_abi) {
     auto modules = loaded_modules(environment);
     if (modules.empty()) return {};
     Selections result{{}, modules[0].catalog->threads, index_warnings()};
+    result.mixes = mixes_of(modules, environment);
     JobContext job{.bases = drop_incompatible(modules, result.warnings),
                    .age = age_of_job(environment)};
     if (any_build(modules, [&](auto* build) { return build->base.abi == python_abi; }))
@@ -123,9 +148,10 @@ Selections select_builds(const Environment& environment, const std::string& pyth
         const auto& build =
             choice.build != nullptr ? *choice.build : fallback_build(one, node, job);
         auto& selection = result.chosen.emplace_back(Selection{one.site, one.module, build});
-        selection.other_site_packages = other_site_packages(catalog, build);
+        selection.other_site_packages = one.other_site_packages(build);
+        selection.records_use = catalog.records_use;
         if (choice.build == nullptr) {
-            selection.refusal = refusal(catalog, one.module, node, job);
+            selection.refusal = refusal(one.whole_catalog(), one.module, node, job);
         } else if (!choice.is_sure()) {
             result.warnings.push_back(build.name.module() + " may not run on " + node.name +
                                       ": it " + choice.fit.why());
@@ -133,6 +159,7 @@ Selections select_builds(const Environment& environment, const std::string& pyth
             result.warnings.push_back(why_not_on_gpus(catalog, one.module, node).what() +
                                       std::string(", so the CPU is used"));
         }
+        if (!selection.refusal) check_imported_base(selection, result.warnings);
         job.bases = {result.chosen[0].build.base.prefix};
     }
     return result;

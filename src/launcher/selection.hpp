@@ -16,6 +16,7 @@ struct Selection {
     std::optional<Error> refusal{};  ///< why no build runs here, if none does
     Strings other_site_packages{};   ///< of the package's other bases with the same Python
     bool is_hidden = false;          ///< the user's Python has a copy of its own, which comes first
+    bool records_use = false;        ///< its site does
 
     /// The directory that Python imports the build from.
     [[nodiscard]] SiteLayout::Path library() const {
@@ -29,7 +30,11 @@ struct Selections {
     std::optional<ThreadPolicy> policy;  ///< of the first module's site
     Strings warnings;
     Environment::Variables variables{};  ///< what the command must be given for these to hold
+    Strings mixes{};  ///< warnings of other stacks' modules, which do not wait for an import
 };
+
+/// For an imported environment that has moved, or that this node does not mount.
+Error python_is_gone(const PublishedBuild& build);
 
 /// Chooses a build for each loaded module. Give `python_abi` if the Python is running already.
 Selections select_builds(const Environment& environment, const std::string& python_abi = {});
