@@ -19,7 +19,9 @@ std::optional<std::string> run_python(const Base& base, Strings arguments) {
 
 /// Users cannot write in the site, so without this each start of Python would compile the hook.
 bool pack_hook(const Site& site, const Base& base) {
-    const auto packed = run_python(base, {site.resources.shipped("python/tfhpc_pack.py")});
+    const auto hook = site.layout.runtime_python();
+    if (base.python_version().part(0) > 2) make_directories(hook / "__pycache__");
+    const auto packed = run_python(base, {site.resources.shipped("python/tfhpc_pack.py"), hook});
     if (!packed || !packed->starts_with("PK")) return false;
     write_atomically(site.layout.packed_hook(base.abi), *packed);
     return true;

@@ -5,8 +5,9 @@ login node's modules to whatever node the job gets. A module's `python` is the l
 passes its instructions in TFHPC_ORDERS. A Python started by its own path runs the launcher to get
 them. Python finds this file on PYTHONPATH, or through tfhpc_stub.py in a prefix that tfhpc made.
 
-Runs on Python 2.7 and 3, at every start, so it imports only what Python has already loaded. It is
-also there as usercustomize.py, for when a user's own sitecustomize comes first on the path.
+Runs on Python 2.7 and 3, at every start, so it imports only what Python has already loaded, and
+leaves all that can wait for an import to tfhpc_watch.py. It is also there as usercustomize.py, for
+when a user's own sitecustomize comes first on the path.
 """
 import os
 import site
@@ -68,12 +69,14 @@ def _ask_launcher():
         command += ["--python-prefix", _OWN_PREFIX]
     command += ["--", sys.executable or "python"]
     reader, writer = os.pipe()
-    with os.fdopen(reader, "rb") as answer:
+    try:
         try:
             child = _start(command, writer)
         finally:
             os.close(writer)
-        data = answer.read()
+        data = b"".join(iter(lambda: os.read(reader, 1 << 16), b""))
+    finally:
+        os.close(reader)
     try:
         os.waitpid(child, 0)
     except OSError:  # SIGCHLD is ignored, so the system has reaped it
@@ -90,6 +93,18 @@ def _instructions():
     return list(zip(fields[0::3], fields[1::3], fields[2::3]))
 
 
+def _code_of(path):
+    # type: (str) -> Any
+    """Takes the byte code that tfhpc_pack.py has left, if that is current."""
+    machinery = sys.modules.get("_frozen_importlib_external")  # type: Any
+    if machinery:
+        loader = machinery.SourceFileLoader("hook", path)
+        loader.set_data = lambda *_, **__: None  # an admin's umask might close it to users
+        return loader.get_code("hook")
+    with open(path, "rb") as source:
+        return compile(source.read(), path, "exec")
+
+
 def _helper(name):
     # type: (str) -> Any
     """The module in tfhpc_NAME.py, whose directory is not on sys.path."""
@@ -97,75 +112,23 @@ def _helper(name):
     if name not in sys.modules:
         module = type(sys)(name)
         module.__file__ = path = os.path.join(_HERE, name + ".py")
-        with open(path, "rb") as source:
-            eval(compile(source.read(), path, "exec"), vars(module))
-        sys.modules[name] = module
+        eval(_code_of(path), vars(module))
+        sys.modules.setdefault(name, module)
     return sys.modules[name]
 
 
 def _call(action, *arguments):
-    # type: (str, *Any) -> None
+    # type: (str, *Any) -> Any
     """Calls "HELPER.FUNCTION". A fault in it must not cost the user a job."""
     helper, _, function = action.partition(".")
     try:
-        getattr(_helper(helper), function)(*arguments)
+        return getattr(_helper(helper), function)(*arguments)
     except Exception as error:
         sys.stderr.write("tfhpc: warning: tfhpc_%s failed: %r\n" % (action, error))
 
 
-def _note(name="", version="", directory="", build="", state=""):
-    # type: (str, str, str, str, str) -> None
-    """Tells the launcher that measures this task of this Python, or of an import."""
-    try:
-        notes = os.open(os.environ["TFHPC_NOTES"], os.O_WRONLY | os.O_APPEND)
-    except (KeyError, OSError):  # nobody measures, or the variable is from a job that has ended
-        return
-    try:
-        fields = [sys.executable or "", sys.version.split()[0], name, version, directory, build]
-        fields += [state] + [os.path.abspath(entry) for entry in sys.path if isinstance(entry, str)]
-        encode = getattr(os, "fsencode", str)  # type: Any
-        os.write(notes, encode("\x1f".join(fields) + "\0"))
-    except (OSError, UnicodeError):
-        pass
-    finally:
-        os.close(notes)
-
-
-def _note_gpus(*fields):
-    # type: (*str) -> None
-    """Notes whether TensorFlow 2 has found a GPU, without making it look for one."""
-    context = getattr(sys.modules.get("tensorflow.python.eager.context"), "_context", None)
-    devices = getattr(context, "_physical_devices", None) or []
-    kinds = [getattr(device, "device_type", "") for device in devices]
-    if kinds:
-        _note(*fields + ("gpu" if "GPU" in kinds else "no gpu",))
-
-
-def _places_of(name):
-    # type: (str) -> List[str]
-    """The entries of sys.path that have this package."""
-    stem = name.replace(".", "/")
-    return [entry for entry in sys.path if any(
-        os.path.isfile(os.path.join(entry, stem + end)) for end in ("/__init__.py", ".py"))]
-
-
-class _Refusal(object):
-    """A loader that fails the import of a package that would crash. find_spec still succeeds."""
-
-    def __init__(self, reason):
-        # type: (str) -> None
-        self.reason = reason
-
-    def create_module(self, *_):
-        # type: (*Any) -> None
-        raise ImportError(self.reason)
-
-    exec_module = load_module = create_module
-
-
 class _ImportWatcher(object):
-    """Refuses a build that would crash, names the one that is imported, and caps the thread pools
-    that no variable controls."""
+    """Keeps the launcher's instructions, and calls tfhpc_watch.py at the imports they concern."""
 
     def __init__(self):
         # type: () -> None
@@ -174,128 +137,44 @@ class _ImportWatcher(object):
         self.warnings = []  # type: List[str]
         self.node = self.threads = self.scope = ""
         self.openmp = None  # type: Optional[str]
-        self._imports = {}  # type: Dict[str, Tuple[str, str]]
         self.bases = []  # type: List[str]
+        self.libraries = {}  # type: Dict[str, str]
         self.cpus = None  # type: Optional[Tuple[str, str]]
         self.counters = {}  # type: Dict[str, List[str]]
-        self._loading = []  # type: List[str]
-
-    def _prepare(self, name):
-        # type: (str) -> None
-        if name in ("numpy", "torch") and os.environ.get("OMP_NUM_THREADS") != self.openmp:
-            _call("workers.follow_openmp")
-        if name == "tensorflow" and self.cpus:
-            _call("pools.limit_cpus", self.cpus[0], int(self.cpus[1]))
-
-    def _refuses(self, name):
-        # type: (str) -> bool
-        """A copy anywhere but in a base is the user's own."""
-        return name in self.refusals and all(place in self.bases for place in _places_of(name))
-
-    def _watches(self, name):
-        # type: (str) -> bool
-        has_news = self.node or self.warnings
-        return name in _AFTER_IMPORT or name in self.counters or (
-            name in self.offers and bool(has_news))
 
     def become_worker(self, cpus):
         # type: (int) -> None
-        self.threads = "in a worker with %d of the task's CPUs" % cpus
-        if self.cpus:
-            self.cpus = (self.cpus[0], str(cpus))
-            if any(name in sys.modules for name in ["tensorflow"] + list(self.counters)):
-                _call("pools.limit_cpus", self.cpus[0], cpus)
+        _call("watch.become_worker", cpus)
 
-    def _begin(self, name, file=None):
-        # type: (str, Optional[str]) -> None
-        """Says which copy of a package is about to run. No line is said twice in a task."""
-        offer = self.offers.get(name)
-        if offer is None:
-            return
-        places = [file.rpartition("/" + name.replace(".", "/"))[0]] if file else _places_of(name)
-        if not places:
-            return
-        directory = os.path.abspath(places[0])
-        build, _, home = offer.partition(" ")
-        is_build = os.path.isdir(home) and os.path.realpath(home) == os.path.realpath(directory)
-        origin = (directory, build if is_build else "")
-        if origin in self._imports.values() and name != "tensorflow":
-            return  # a build can have several top-level names
-        self._imports[name] = origin
-        _note(name, "", *self._imports[name])
-        said = os.environ.get("TFHPC_SAID", "").splitlines()
-        lines = list(self.warnings)
-        what = build if is_build else "%s from %s" % (name, directory)
-        if self.node and not any(
-                " %s " % what in line and "warning:" not in line and " on %s," % self.node in line
-                for line in said):
-            lines.append("tfhpc: %s on %s, %s" % (what, self.node, self.threads))
-            if build and not is_build:
-                lines.append("tfhpc: warning: that copy comes before the loaded module's, and "
-                             "tfhpc did not choose it for this node")
-        lines = [line for line in lines if line not in said]
-        if lines:
-            os.environ["TFHPC_SAID"] = "\n".join(said + lines)
-            sys.stderr.write("\n".join(lines) + "\n")
-            sys.stderr.flush()  # Python 3 before 3.9 would hold it back, and a crash lose it
-
-    def _finish(self, name):
-        # type: (str) -> None
-        if name in self._imports:
-            directory, build = self._imports[name]
-            version = getattr(sys.modules.get(name), "__version__", "")
-            _note(name, str(version), directory, build, "done")
-            if name == "tensorflow" and "TFHPC_NOTES" in os.environ:
-                __import__("atexit").register(_note_gpus, name, str(version), directory, build)
-        if self.cpus and name in self.counters:
-            _call("pools.limit_cpus", self.cpus[0], int(self.cpus[1]), self.counters[name])
-        for action in _AFTER_IMPORT.get(name, ()):
-            _call(action, sys.modules.get(name))
+    def _concerns(self, name):
+        # type: (str) -> bool
+        return name in self.offers or name in _AFTER_IMPORT or name in ("numpy", "torch")
 
     def find_spec(self, name, path=None, target=None):
         # type: (str, Any, Any) -> Any
-        if self._refuses(name):
-            from importlib.machinery import ModuleSpec
-            return ModuleSpec(name, _Refusal(self.refusals[name]))  # type: ignore
-        self._prepare(name)
-        if not self._watches(name):
-            return None
-        spec = None  # type: Any
-        for finder in sys.meta_path[sys.meta_path.index(self) + 1:]:
-            spec = spec or hasattr(finder, "find_spec") and finder.find_spec(name, path, target)
-        execute = getattr(getattr(spec, "loader", None), "exec_module", None)  # type: Any
-        if execute:
-            def exec_module(module):
-                # type: (Any) -> None
-                is_it = module.__name__ == name  # an archive has one loader for all its modules
-                if is_it:
-                    self._begin(name, spec.origin)
-                execute(module)
-                if is_it:
-                    self._finish(name)
-            spec.loader.exec_module = exec_module
-        return spec or None
+        return _call("watch.find_spec", name, path, target) if self._concerns(name) else None
 
-    # Python 2 asks these two in place of find_spec.
     def find_module(self, name, path=None):
         # type: (str, Any) -> Any
-        if self._refuses(name):
-            return _Refusal(self.refusals[name])
-        self._prepare(name)
-        if name in self.offers and not _places_of(name):
-            return None
-        return self if self._watches(name) and name not in self._loading else None
+        """Python 2 asks this in place of find_spec."""
+        return _call("watch.find_module", name) if self._concerns(name) else None
 
-    def load_module(self, name):
-        # type: (str) -> Any
-        self._begin(name)
-        self._loading.append(name)
+
+def _is_among(entry, directories):
+    # type: (str, List[str]) -> bool
+    """Whether an entry of sys.path is one of these site-packages, through any symlink."""
+    if entry in directories or not entry.endswith("-packages"):
+        return entry in directories
+    # A site may have hundreds, so the user's own are not compared with each.
+    is_venv = getattr(sys, "base_prefix", sys.prefix) != sys.prefix
+    is_own = entry == site.USER_SITE or (is_venv and entry.startswith(sys.prefix + "/"))
+    for directory in directories if len(directories) == 1 or not is_own else []:
         try:
-            __import__(name)
-        finally:
-            self._loading.remove(name)
-        self._finish(name)
-        return sys.modules[name]
+            if os.path.samefile(entry, directory):
+                return True
+        except OSError:
+            pass
+    return False
 
 
 def _position(directory):
@@ -303,13 +182,8 @@ def _position(directory):
     """The index of a directory on sys.path, through any symlink; len(sys.path) if absent."""
     if directory in sys.path:
         return sys.path.index(directory)
-    for at, entry in enumerate(sys.path):
-        try:
-            if entry.endswith("-packages") and os.path.samefile(entry, directory):
-                return at
-        except OSError:
-            pass
-    return len(sys.path)
+    found = [at for at, entry in enumerate(sys.path) if _is_among(entry, [directory])]
+    return min(found + [len(sys.path)])
 
 
 def _remove_site_packages(directory):
@@ -330,9 +204,8 @@ def _use_base(directory, others):
     """Puts the chosen site-packages on sys.path in place of `others`, and returns its entry."""
     at = _position(directory)
     if at == len(sys.path):
-        for other in others:
-            if _position(other) < len(sys.path):
-                _remove_site_packages(sys.path[_position(other)])
+        for entry in [entry for entry in sys.path if _is_among(entry, others)]:
+            _remove_site_packages(entry)
         at = len(sys.path)
         site.addsitedir(directory)
     return sys.path[at]
@@ -372,12 +245,15 @@ def _apply(instructions):
         elif kind == "refuse":  # a package, and why it may not be imported
             watcher.refusals[key] = value
         elif kind == "base":  # the chosen site-packages, and those of other builds
-            watcher.bases.append(_use_base(key, value.split(":") if value else []))
+            watcher.libraries[key] = _use_base(key, value.split(":") if value else [])
+            watcher.bases.append(watcher.libraries[key])
         elif kind == "build":  # an installed wheel's directory, and its base's site-packages
             _use_wheel(key, value)
+            watcher.libraries[key] = key
     watcher.openmp = os.environ.get("OMP_NUM_THREADS")
     sys.meta_path.insert(0, watcher)
-    _note()
+    if "TFHPC_NOTES" in os.environ:
+        _call("watch.note")
 
 
 def _import_shadowed_module():

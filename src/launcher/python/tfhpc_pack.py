@@ -1,4 +1,5 @@
-"""Prints a zip archive of the hook, with byte code for the Python that runs this.
+"""tfhpc_pack.py [DIRECTORY]: prints a zip archive of the hook, with byte code for the Python that
+runs this, and compiles the hook's most used files in DIRECTORY, where users cannot.
 
 Python stats a directory on sys.path again for each import, but reads an archive's index only once.
 Runs on Python 2.7 and 3.
@@ -14,7 +15,13 @@ if sys.version_info[0] == 2:
     from imp import get_magic
     MAGIC = get_magic()
 else:
+    from importlib.machinery import SourceFileLoader
     from importlib.util import MAGIC_NUMBER as MAGIC
+    sys.dont_write_bytecode = False
+    for directory in sys.argv[1:]:
+        for name in "sitecustomize tfhpc_watch tfhpc_bundle tfhpc_pools tfhpc_workers".split():
+            SourceFileLoader(name, os.path.join(directory, name + ".py")).get_code(name)
+    sys.dont_write_bytecode = True
 
 with open(os.path.join(os.path.dirname(__file__), "sitecustomize.py"), "rb") as source:
     text = source.read()

@@ -7,6 +7,10 @@ It only finds the site's hook, so it outlasts an upgrade. Runs on Python 2.7 and
 import os
 import sys
 
+MYPY = False
+if MYPY:
+    from typing import Any  # noqa: F401
+
 
 def _run_hook():
     # type: () -> None
@@ -16,14 +20,20 @@ def _run_hook():
         return  # only a prefix from `tfhpc install` implies a module
     site = loaded.partition("@")[2] or os.path.dirname(os.path.dirname(prefix))
     path = site + "/runtime/python/sitecustomize.py"
+    machinery = sys.modules.get("_frozen_importlib_external")  # type: Any
     try:
-        with open(path, "rb") as source:
-            text = source.read()
+        if machinery:  # it takes the byte code that tfhpc_pack.py has left
+            loader = machinery.SourceFileLoader("hook", path)
+            loader.set_data = lambda *_, **__: None
+            code = loader.get_code("hook")
+        else:
+            with open(path, "rb") as source:
+                code = compile(source.read(), path, "exec")
     except IOError:  # nothing is published yet
         return
     hook = sys.modules["_tfhpc_hook"] = type(sys)("_tfhpc_hook")
     vars(hook).update(__file__=path, _OWN_PREFIX=prefix)
-    eval(compile(text, path, "exec"), vars(hook))
+    eval(code, vars(hook))
 
 
 def _run_shadowed_module():
