@@ -3,6 +3,7 @@
 #include <ctime>
 
 #include "model/index_file.hpp"
+#include "pipeline/bundles.hpp"
 #include "pipeline/catalog_changes.hpp"
 #include "pipeline/reserve.hpp"
 #include "pipeline/retirement.hpp"
@@ -134,6 +135,7 @@ void change_published(const Site& site, const std::function<void(Catalog&)>& cha
     const auto expired = take_expired_builds(site, catalog);
     write_published(site, before, with_the_sites_settings(site, catalog));
     delete_expired_files(site, catalog, expired);
+    delete_unused_bundles(site, catalog);
     keep_a_reserve(site.layout);
 }
 
@@ -148,6 +150,7 @@ void publish(const Site& site, const PublishedBuild& build) {
     for (const auto& name : moved) {
         if (!name.from.empty()) report_progress(name.sentence() + ", which is no longer offered");
     }
+    update_bundles(site, {&build});
 }
 
 void report_defaults_left_alone(const Site& site) {
@@ -164,6 +167,8 @@ Strings rewrite_modules(const Site& site) {
     with_the_reserve(site.layout, [&] {
         change_published(site, [&](const Catalog& catalog) { modules = catalog.modules(); });
     });
+    const auto catalog = site.catalog();
+    update_bundles(site, catalog.all_builds());
     if (!site.has_changed && derived_files(site.layout) != before)
         site.log_change("wrote the modules anew");
     return modules;
