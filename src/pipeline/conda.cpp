@@ -4,6 +4,7 @@
 #include "audit/wheel.hpp"
 #include "pipeline/checksum.hpp"
 #include "pipeline/download.hpp"
+#include "pipeline/environments.hpp"
 #include "pipeline/solver.hpp"
 #include "site/proxy.hpp"
 #include "site/sharing.hpp"
@@ -15,6 +16,8 @@
 
 namespace tfhpc {
 namespace {
+
+constexpr const char* finished_mark = ".tfhpc-specs";
 
 fs::path conda_program(const Environment& environment) {
     for (const char* name : {"micromamba", "mamba", "conda"}) {
@@ -93,8 +96,8 @@ void make_fit_to_share(const fs::path& prefix, const Environment& environment) {
 }
 
 void make_conda_environment(const Site& site, const CondaSpecs& wanted, const fs::path& prefix,
-                            const std::vector<Download>& wheels) {
-    const auto finished = prefix / ".tfhpc-specs";
+                            const std::vector<Download>& wheels, const Solution& exact) {
+    const auto finished = prefix / finished_mark;
     if (fs::exists(finished)) return;
     for (const auto& wheel : wheels) fetch_download(site, wheel);
     const FileLock lock(prefix.parent_path() / ("." + prefix.filename().string() + ".lock"));
@@ -108,9 +111,13 @@ void make_conda_environment(const Site& site, const CondaSpecs& wanted, const fs
     auto& words = create.arguments;
     append(words, {"--yes", "--prefix", prefix});
     const TemporaryDirectory scratch;
-    if (fs::exists(package_list(site, wanted))) {
-        write_atomically(scratch.path() / "packages.txt", explicit_list(site, wanted));
-        append(words, {"--offline", "--file", scratch.path() / "packages.txt"});
+    const auto list = scratch.path() / "packages.txt";
+    if (!exact.packages.empty()) {
+        write_atomically(list, with_local_files(site, exact, scratch.path()).explicit_list());
+        append(words, {"--file", list});
+    } else if (fs::exists(package_list(site, wanted))) {
+        write_atomically(list, explicit_list(site, wanted));
+        append(words, {"--offline", "--file", list});
     } else {
         append(words, {"--override-channels", "--channel", site.config.build.channel});
         append(words, specs);
@@ -145,6 +152,21 @@ std::vector<Download> kept_conda_packages(const Site& site, const CondaSpecs& wa
     for (const auto& package : record.at("packages"))
         downloads.push_back({package.at("url"), {}, package.at("sha256"), {}});
     return downloads;
+}
+
+Solution conda_packages_in(const Site& site, const CondaSpecs& wanted, const fs::path& prefix) {
+    if (!fs::exists(prefix / finished_mark)) return {};
+    auto solution = Solution::of_prefix(prefix);
+    if (!fs::exists(package_list(site, wanted))) return solution;
+    // conda's record of a package that came from a file says neither its origin nor its checksum.
+    const auto kept = kept_conda_packages(site, wanted);
+    for (auto& package : solution.packages) {
+        const auto own = std::ranges::find(kept, package.file_name(), &Download::file_name);
+        if (own == kept.end()) continue;
+        package.url = own->url;
+        package.sha256 = own->sha256;
+    }
+    return solution;
 }
 
 Strings conda_pins(const fs::path& prefix) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "pipeline/solution.hpp"
 #include "site/site.hpp"
 #include "site/toolchains.hpp"
 
@@ -16,9 +17,13 @@ struct CondaSpecs {
 
 /// Makes a conda-forge environment at `prefix`, unless a finished one is there. Needs no network if
 /// the site's downloads have the packages of these specs. Pure-Python `wheels` are installed in it
-/// too.
+/// too. If there are `exact` packages, it gets those, and nothing is solved.
 void make_conda_environment(const Site& site, const CondaSpecs& wanted, const fs::path& prefix,
-                            const std::vector<Download>& wheels = {});
+                            const std::vector<Download>& wheels = {}, const Solution& exact = {});
+
+/// The packages of an environment from `make_conda_environment`, with their checksums. None if it
+/// is not finished.
+Solution conda_packages_in(const Site& site, const CondaSpecs& wanted, const fs::path& prefix);
 
 /// Removes passwords from the URLs in conda's records, and makes all files readable whatever umask
 /// filled conda's cache.

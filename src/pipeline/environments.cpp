@@ -46,21 +46,6 @@ std::optional<fs::path> successor_of(const fs::path& prefix, const Catalog& cata
     return std::nullopt;
 }
 
-/// Points the URLs at the site's downloads, for the packages that it or its mirrors have.
-/// micromamba downloads the rest, with its own settings for proxies and certificates.
-Solution with_local_files(const Site& site, Solution solution, const fs::path& scratch) {
-    for (auto& package : solution.packages) {
-        const Download download{package.url, {}, package.sha256, {}};
-        if (site.config.build.mirrors.empty() && !fs::exists(download_path(site, download)))
-            continue;
-        // A link is used because the site's path may have characters that a URL cannot.
-        const auto link = scratch / package.subdir / package.file_name();
-        link_atomically(fetch_download(site, download), link);
-        package.url = "file://" + link.string();
-    }
-    return solution;
-}
-
 std::string advice_after(const Error& error, const fs::path& directory) {
     constexpr std::uintmax_t next_to_nothing = 64 * mebibyte;
     const auto said = lower(error.what());
@@ -92,6 +77,19 @@ bool is_installed(const fs::path& prefix) {
 
 Solution packages_in(const fs::path& prefix) {
     return is_installed(prefix) ? Solution::load(prefix / list_name) : Solution::of_prefix(prefix);
+}
+
+Solution with_local_files(const Site& site, Solution solution, const fs::path& scratch) {
+    for (auto& package : solution.packages) {
+        const Download download{package.url, {}, package.sha256, {}};
+        if (site.config.build.mirrors.empty() && !fs::exists(download_path(site, download)))
+            continue;
+        // A link is used because the site's path may have characters that a URL cannot.
+        const auto link = scratch / package.subdir / package.file_name();
+        link_atomically(fetch_download(site, download), link);
+        package.url = "file://" + link.string();
+    }
+    return solution;
 }
 
 std::int64_t size_on_disk(const fs::path& prefix) {

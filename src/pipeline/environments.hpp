@@ -19,6 +19,10 @@ bool is_installed(const fs::path& prefix);
 /// The exact packages of an installed environment, or of any other conda environment.
 Solution packages_in(const fs::path& prefix);
 
+/// Points the URLs at the site's downloads, for the packages that it or its mirrors have.
+/// micromamba downloads the rest, with its own settings for proxies and certificates.
+Solution with_local_files(const Site& site, Solution solution, const fs::path& scratch);
+
 /// The size of the files in a prefix, whether or not others share them.
 std::int64_t size_on_disk(const fs::path& prefix);
 

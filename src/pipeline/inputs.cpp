@@ -42,11 +42,9 @@ std::string checksum_of_tree(const fs::path& tree) {
     return checksum_of_texts(parts);
 }
 
-void fetch_tool(const Site& site, const Tool& tool, const std::string& arch,
-                const fs::path& prefix) {
-    if (!tool.download) {
-        make_conda_environment(site, {tool.conda, arch}, prefix);
-    } else if (tool.build_commands) {
+void fetch_tool(const Site& site, const Tool& tool, const fs::path& prefix) {
+    if (!tool.download) return;
+    if (tool.build_commands) {
         fetch_download(site, *tool.download);  // the first build job that needs it compiles it
     } else if (!fs::exists(prefix / tool.file)) {
         copy_into_place(fetch_download(site, *tool.download), prefix / tool.file, Access::execute);
@@ -113,8 +111,19 @@ BuildInputs locate_inputs(const Site& site, const Recipe& recipe) {
     return inputs;
 }
 
-BuildInputs fetch_inputs(const Site& site, const Recipe& recipe) {
+std::vector<CondaInput> conda_inputs(const Recipe& recipe, const BuildInputs& inputs) {
     const auto& arch = recipe.target.level.arch;
+    std::vector<CondaInput> found;
+    for (const auto& [kind, prefix] : inputs.tools) {
+        if (const auto& tool = *recipe.tool(kind); !tool.download)
+            found.push_back({{tool.conda, arch}, prefix});
+    }
+    if (!recipe.base_conda.empty())
+        found.push_back({{recipe.base_conda, arch}, *inputs.base_prefix, recipe.base_wheels});
+    return found;
+}
+
+BuildInputs fetch_inputs(const Site& site, const Recipe& recipe) {
     if (const auto lacking = tools_of_other_architectures(site, recipe); !lacking.empty())
         throw Error(lacking.front());
     auto inputs = locate_inputs(site, recipe);
@@ -126,29 +135,23 @@ BuildInputs fetch_inputs(const Site& site, const Recipe& recipe) {
     for (const auto& [name, download] : recipe.downloads) fetch_download(site, download);
     for (std::size_t i = 0; i < recipe.patches.size(); ++i)
         copy_into_place(recipe.patches[i], inputs.patches[i]);
-    for (const auto& [kind, prefix] : inputs.tools)
-        fetch_tool(site, *recipe.tool(kind), arch, prefix);
-    if (!recipe.base_conda.empty())
-        make_conda_environment(site, {recipe.base_conda, arch}, *inputs.base_prefix,
-                               recipe.base_wheels);
+    for (const auto& [kind, prefix] : inputs.tools) fetch_tool(site, *recipe.tool(kind), prefix);
+    for (const auto& [wanted, prefix, wheels] : conda_inputs(recipe, inputs))
+        make_conda_environment(site, wanted, prefix, wheels);
     return inputs;
 }
 
 void keep_inputs(const Site& site, const Recipe& recipe, const BuildInputs& inputs) {
-    const auto& arch = recipe.target.level.arch;
     for (const auto& [kind, prefix] : inputs.tools) {
         const auto& tool = *recipe.tool(kind);
-        if (!tool.download) {
-            keep_conda_packages(site, {tool.conda, arch}, prefix);
-            continue;
-        }
+        if (!tool.download) continue;
         if (!tool.build_commands)
             copy_into_place(prefix / tool.file, download_path(site, *tool.download));
         fetch_download(site, *tool.download);
     }
     for (const auto& wheel : recipe.base_wheels) fetch_download(site, wheel);
-    if (!recipe.base_conda.empty())
-        keep_conda_packages(site, {recipe.base_conda, arch}, *inputs.base_prefix);
+    for (const auto& one : conda_inputs(recipe, inputs))
+        keep_conda_packages(site, one.wanted, one.prefix);
 }
 
 }  // namespace tfhpc

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "model/catalog.hpp"
+#include "pipeline/conda.hpp"
 #include "site/recipe.hpp"
 #include "site/site.hpp"
 
@@ -21,6 +22,15 @@ void copy_into_place(const fs::path& from, const fs::path& to, Access access = A
 
 /// Where the inputs will be. Changes nothing, and needs no network.
 BuildInputs locate_inputs(const Site& site, const Recipe& recipe);
+
+/// A tool or a base that comes from conda-forge.
+struct CondaInput {
+    CondaSpecs wanted;
+    fs::path prefix;
+    std::vector<Download> wheels{};
+};
+
+std::vector<CondaInput> conda_inputs(const Recipe& recipe, const BuildInputs& inputs);
 
 /// Brings what is missing to those places. Local sources and patches are copied, so that editing
 /// them does not change a queued build.

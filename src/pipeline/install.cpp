@@ -24,7 +24,8 @@ bool serves_all(const InstallPlan& plan) {
 /// Plans from the fetched packages if they serve every kind of node, or if conda-forge is out of
 /// reach. Otherwise plans from conda-forge.
 InstallPlan plan_from_best_channel(const Site& site, const InstallRequest& request,
-                                   const std::vector<NodeKind>& kinds) {
+                                   const std::vector<NodeKind>& kinds,
+                                   const std::vector<Solution>& earlier = {}) {
     std::optional<InstallPlan> fetched;
     std::string lack;
     if (const auto list = fetched_list(site, request); fs::exists(list)) {
@@ -32,7 +33,7 @@ InstallPlan plan_from_best_channel(const Site& site, const InstallRequest& reque
                         site.downloads().string());
         try {
             Solver solver(site, Solution::load(list));
-            fetched = plan_install(site, solver, request, kinds);
+            fetched = plan_install(site, solver, request, kinds, earlier);
             if (serves_all(*fetched)) return *fetched;
         } catch (const InputError& error) {
             lack = std::string(" Among the fetched packages, ") + error.what() + '.';
@@ -41,7 +42,7 @@ InstallPlan plan_from_best_channel(const Site& site, const InstallRequest& reque
     try {
         report_progress("Asking conda-forge what each group can run");
         Solver solver(site);
-        return plan_install(site, solver, request, kinds);
+        return plan_install(site, solver, request, kinds, earlier);
     } catch (const ChannelUnreachable& error) {
         if (!fetched) throw Error(error.what(), error.hint() + lack);
         report_warning("conda-forge is out of reach, so only the fetched packages count");
@@ -92,14 +93,63 @@ std::vector<NodeKind> kinds_to_serve(const Site& site, const std::vector<Node>& 
     return kinds;
 }
 
+/// Whether the kind has no environment, or none for its GPUs, where conda-forge may have one.
+bool is_left_wanting(const InstallPlan& plan, const PlannedKind& planned) {
+    if (planned.candidates.empty()) return planned.why_none.empty();
+    return planned.kind.machine.cuda && !plan.request.package.gpu_specs.empty() &&
+           !plan.environments[planned.candidates[0]].needs.needs_gpu;
+}
+
 }  // namespace
+
+InstallPlan plan_package(const Site& site, const InstallRequest& request,
+                         const std::vector<Node>& nodes, const Strings& groups,
+                         const std::vector<Solution>& earlier) {
+    return plan_from_best_channel(site, request, kinds_to_serve(site, nodes, groups, {}), earlier);
+}
+
+InstallPlan plan_locked_package(const Site& site, const InstallRequest& request,
+                                const std::vector<Node>& nodes, const Strings& groups,
+                                std::vector<Solution> locked) {
+    const auto kinds = kinds_to_serve(site, nodes, groups, {});
+    auto plan = plan_among(site, request, kinds, locked);
+    std::vector<std::size_t> places;
+    std::vector<NodeKind> wanting;
+    for (std::size_t place = 0; place < plan.kinds.size(); ++place) {
+        if (!is_left_wanting(plan, plan.kinds[place])) continue;
+        places.push_back(place);
+        wanting.push_back(plan.kinds[place].kind);
+    }
+    if (wanting.empty()) return plan;
+
+    std::vector<PlannedKind> answers;
+    try {
+        const auto solved = plan_from_best_channel(site, request, wanting, locked);
+        for (const auto& environment : solved.environments) {
+            if (!contains(mapped(locked, &Solution::checksum), environment.solution.checksum()))
+                locked.push_back(environment.solution);
+        }
+        plan = plan_among(site, request, kinds, locked);
+        answers = solved.kinds;
+    } catch (const Error& error) {
+        // The other nodes still get what is locked.
+        const auto why = std::string("no locked environment is for it, and ") + error.what();
+        for (const auto& kind : wanting)
+            answers.push_back({kind, {}, why, kind.machine.cuda ? why : ""});
+    }
+    for (std::size_t i = 0; i < places.size(); ++i) {
+        auto& planned = plan.kinds[places[i]];
+        if (planned.candidates.empty()) planned.why_none = answers[i].why_none;
+        planned.why_none_on_gpu = answers[i].why_none_on_gpu;
+    }
+    return plan;
+}
 
 Installation install_package(const Site& site, const InstallArguments& words, const Strings& groups,
                              Publishing publishing) {
     const auto request = InstallRequest::read(words, Packages(site.resources));
     const auto inventory = take_inventory(site);
-    const auto plan =
-        plan_from_best_channel(site, request, kinds_to_serve(site, inventory.surveyed, groups, {}));
+    const auto plan = plan_package(site, request, inventory.surveyed, groups);
     auto installation = start_install(site, inventory, plan, publishing);
     delete_unused_environments(site);
     return installation;
@@ -108,8 +158,7 @@ Installation install_package(const Site& site, const InstallArguments& words, co
 Installation preview_package(const Site& site, const InstallArguments& words,
                              const Strings& groups) {
     const auto request = InstallRequest::read(words, Packages(site.resources));
-    const auto kinds = kinds_to_serve(site, nodes_without_saving(site), groups, {});
-    return preview_install(site, plan_from_best_channel(site, request, kinds));
+    return preview_install(site, plan_package(site, request, nodes_without_saving(site), groups));
 }
 
 Installation fetch_package(const Site& site, const InstallArguments& words,

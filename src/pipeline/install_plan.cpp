@@ -22,6 +22,16 @@ struct Coverage {
     auto operator<=>(const Coverage&) const = default;
 };
 
+Requirements needs_declared_by(const Solution& solution, const std::string& arch,
+                               const CondaTable& conda, const CudaTable& cuda,
+                               const IsaTable& isa) {
+    auto needs = solution.needs(conda, isa, arch);
+    needs.cuda = solution.cuda(conda);
+    needs.needs_gpu = needs.cuda.has_value();
+    if (needs.cuda && cuda.contains(*needs.cuda)) needs.driver = cuda.at(*needs.cuda).least_driver;
+    return needs;
+}
+
 class InstallPlanner {
 public:
     InstallPlanner(const Site& site, Solver& solver, const InstallRequest& request,
@@ -40,7 +50,7 @@ public:
         }
     }
 
-    InstallPlan plan() {
+    InstallPlan plan(const std::vector<Solution>& earlier) {
         choose_version();
         std::vector<Solved> solved;
         for (const auto& kind : kinds_) {
@@ -54,7 +64,9 @@ public:
             if (!kind.nodes[0].capabilities().empty() && !for_gpus(kind))
                 planned.why_none_on_gpu = why_none_on_gpu(kind);
         }
-        align(solved, published_solutions(), solver_, conda_, site_.isa());
+        auto settled = published_solutions();
+        for (const auto& solution : earlier) settled.push_back({solution, true});
+        align(solved, settled, solver_, conda_, site_.isa());
         list_environments(solved);
         return plan_;
     }
@@ -275,11 +287,8 @@ private:
     }
 
     [[nodiscard]] Requirements declared_needs(const Solved& one) const {
-        auto needs = one.solution.needs(conda_, site_.isa(), one.node->arch);
-        needs.cuda = one.machine.cuda ? one.solution.cuda(conda_) : std::nullopt;
+        auto needs = needs_declared_by(one.solution, one.node->arch, conda_, cuda_, site_.isa());
         needs.needs_gpu = one.machine.cuda.has_value();
-        if (needs.cuda && cuda_.contains(*needs.cuda))
-            needs.driver = cuda_.at(*needs.cuda).least_driver;
         return needs;
     }
 
@@ -329,8 +338,39 @@ private:
 }  // namespace
 
 InstallPlan plan_install(const Site& site, Solver& solver, const InstallRequest& request,
-                         const std::vector<NodeKind>& kinds) {
-    return InstallPlanner(site, solver, request, kinds).plan();
+                         const std::vector<NodeKind>& kinds, const std::vector<Solution>& earlier) {
+    return InstallPlanner(site, solver, request, kinds).plan(earlier);
+}
+
+InstallPlan plan_among(const Site& site, const InstallRequest& request,
+                       const std::vector<NodeKind>& kinds, const std::vector<Solution>& solutions) {
+    const auto conda = CondaTable::load(site.resources, site.isa());
+    const auto cuda = load_cuda_table(site.resources);
+    InstallPlan plan{request, request.version, request.python.value_or(Version())};
+    auto& environments = plan.environments;
+    for (const auto& solution : solutions) {
+        for (const auto& [arch, platform] : conda.platforms) {
+            if (platform != solution.platform()) continue;
+            environments.push_back(
+                {solution, platform, needs_declared_by(solution, arch, conda, cuda, site.isa())});
+        }
+    }
+    const auto merit = [](const PlannedEnvironment& one) {
+        return std::tuple(one.needs.cuda, one.needs.features.size(), one.needs.glibc);
+    };
+    std::ranges::stable_sort(environments,
+                             [&](const auto& a, const auto& b) { return merit(a) > merit(b); });
+    for (const auto& kind : filtered(kinds, &NodeKind::is_wanted)) {
+        auto& planned = plan.kinds.emplace_back(PlannedKind{kind});
+        for (std::size_t place = 0; place < environments.size(); ++place) {
+            const auto& [solution, platform, needs] = environments[place];
+            if (platform == kind.machine.platform && needs.cuda <= kind.machine.cuda &&
+                !fit(needs, needs.cuda ? kind.nodes[0] : kind.nodes[0].without_gpus()).is_blocked())
+                planned.candidates.push_back(place);
+        }
+        planned.why_none = kind.why_no_platform;
+    }
+    return plan;
 }
 
 }  // namespace tfhpc

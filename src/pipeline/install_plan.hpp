@@ -35,8 +35,15 @@ struct InstallPlan {
 
 /// Takes the newest version that serves any of the wanted kinds, and the newest Python with which
 /// it serves the most groups. A version that is published keeps its Python. Throws InputError for
-/// what does not exist, and ChannelUnreachable.
+/// what does not exist, and ChannelUnreachable. `earlier` environments count as published ones do:
+/// each is used again where it is as good, and others get its versions.
 InstallPlan plan_install(const Site& site, Solver& solver, const InstallRequest& request,
-                         const std::vector<NodeKind>& kinds);
+                         const std::vector<NodeKind>& kinds,
+                         const std::vector<Solution>& earlier = {});
+
+/// Offers each wanted kind those of these environments that it may run, and asks no channel. The
+/// request has their version and Python.
+InstallPlan plan_among(const Site& site, const InstallRequest& request,
+                       const std::vector<NodeKind>& kinds, const std::vector<Solution>& solutions);
 
 }  // namespace tfhpc

@@ -69,8 +69,9 @@ InstallRequest InstallRequest::read(const InstallArguments& words, const Package
 }
 
 bool InstallRequest::takes(const std::string& candidate) const {
-    return candidate == version ||
-           (Version::parse(candidate) && (version.empty() || candidate.starts_with(version + '.')));
+    if (candidate == version) return true;
+    return !is_exact && Version::parse(candidate) &&
+           (version.empty() || candidate.starts_with(version + '.'));
 }
 
 Strings installable_names(const Packages& packages) {

@@ -17,7 +17,8 @@ struct InstallRequest {
     std::string version;  ///< the start of one, such as 2.19; empty for any
     Strings with;         ///< sorted
     std::optional<Version> python;
-    std::string suffix;  ///< with its dash; empty for none
+    std::string suffix;     ///< with its dash; empty for none
+    bool is_exact = false;  ///< `version` is a whole one, so 2.0 does not take 2.0.1
 
     /// Throws InputError.
     static InstallRequest read(const InstallArguments& words, const Packages& packages);

@@ -63,6 +63,13 @@ const CondaPackage* Solution::find(const std::string& name) const {
     return found == packages.end() ? nullptr : &*found;
 }
 
+std::string Solution::platform() const {
+    for (const auto& package : packages) {
+        if (package.subdir != "noarch") return package.subdir;
+    }
+    return "";
+}
+
 std::int64_t Solution::download_size() const {
     std::int64_t size = 0;
     for (const auto& package : packages) size += package.size;

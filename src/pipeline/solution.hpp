@@ -34,6 +34,8 @@ struct Solution {
     std::vector<CondaPackage> packages;
 
     [[nodiscard]] const CondaPackage* find(const std::string& name) const;
+    /// linux-64, or empty if all its packages are noarch.
+    [[nodiscard]] std::string platform() const;
     [[nodiscard]] std::int64_t download_size() const;
     /// Equal for the same packages.
     [[nodiscard]] std::string checksum() const;

@@ -36,6 +36,23 @@ fs::path mamba_program(const Environment& environment) {
                 "Install micromamba, which is one file (https://mamba.readthedocs.io).");
 }
 
+std::string channel_url(const Site& site) {
+    auto channel = site.config.build.channel;
+    if (channel.ends_with('/')) channel.pop_back();
+    if (has_substring(channel, "://")) return channel;
+    // micromamba knows what a name stands for, by the admin's own settings too.
+    auto environment = site.environment;
+    environment.set("CONDA_CHANNELS", channel);
+    const auto said = run_program({{mamba_program(environment), "info", "--json"}, environment});
+    const auto answer = Json::parse(said.output, nullptr, false);
+    const auto urls = answer.is_object() ? answer.value("channels", Strings{}) : Strings{};
+    if (urls.empty()) {
+        throw Error("micromamba does not say where the channel " + channel + " is",
+                    "Give its URL as build.channel in site.toml.");
+    }
+    return urls[0].substr(0, urls[0].rfind('/'));
+}
+
 Solver::Solver(const Site& site)
     : environment_(environment_with_proxy(site)),
       program_(mamba_program(site.environment)),

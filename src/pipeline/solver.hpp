@@ -53,6 +53,9 @@ private:
     std::map<std::tuple<Machine, Strings, Strings>, Answer> answers_;
 };
 
+/// Where the site's channel has its platforms' folders. Needs no network.
+std::string channel_url(const Site& site);
+
 /// micromamba, or mamba, which takes the same options. Throws Error if neither is on PATH.
 fs::path mamba_program(const Environment& environment);
 
