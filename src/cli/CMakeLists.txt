@@ -1,6 +1,6 @@
 # Only tfhpc-full has these. The library has the rest, which the static tfhpc needs too.
 set(full
-  audit_report.cpp builds_report.cpp install_report.cpp build.cpp cancel.cpp check.cpp complete.cpp
+  audit_report.cpp builds_report.cpp install_report.cpp apply.cpp build.cpp cancel.cpp check.cpp complete.cpp
   container.cpp doctor.cpp export.cpp fetch.cpp groups.cpp import.cpp init.cpp install.cpp
   jobgen.cpp logs.cpp manual.cpp modules.cpp promote.cpp remove.cpp status.cpp step.cpp which.cpp)
 tfhpc_library(cli USES explain survey EXCEPT ${full})
@@ -12,7 +12,7 @@ target_link_libraries(tfhpc PRIVATE tfhpc_cli tfhpc_plain_strings)
 tfhpc_stand_alone(tfhpc)
 
 tfhpc_program(tfhpc-full libexec/tfhpc NATIVE main.cpp ${full})
-target_link_libraries(tfhpc-full PRIVATE tfhpc_cli tfhpc_container tfhpc_doctor tfhpc_inspect tfhpc_jobgen)
+target_link_libraries(tfhpc-full PRIVATE tfhpc_cli tfhpc_apply tfhpc_container tfhpc_doctor tfhpc_inspect tfhpc_jobgen)
 
 set(man ${PROJECT_BINARY_DIR}/share/man/man1)
 file(WRITE ${man}/tfhpc-run.1 ".so man1/tfhpc.1\n")
