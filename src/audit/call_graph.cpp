@@ -1,5 +1,7 @@
 #include "audit/call_graph.hpp"
 
+#include <bit>
+
 namespace tfhpc {
 namespace {
 
@@ -9,7 +11,26 @@ Address through_pointer(const ElfImage& image, Address address) {
                                                    : address;
 }
 
+/// Rules out most addresses that are not in a small set, far more quickly than a search would.
+class Sieve {
+public:
+    void add(Address address) { bits_[bit_of(address)] = true; }
+    [[nodiscard]] bool may_hold(Address address) const { return bits_[bit_of(address)]; }
+
+private:
+    static std::size_t bit_of(Address address) { return address / 16 % 65536; }
+    std::bitset<65536> bits_;
+};
+
+// A CPU variable may be a struct, as __cpu_model is, and code may read any of its fields.
+constexpr Address variable_size = 16;
+
 }  // namespace
+
+CallGraph::CallGraph(const ElfImage& image) : image_(image), code_(decode_functions(image)) {
+    cache_.assign(std::bit_ceil(functions_.size() / 4 + 1), {0, search(0)});
+    find_dispatchers();
+}
 
 std::optional<Address> slot_of_stub(const ElfImage& image, Address stub) {
     constexpr std::uint32_t endbr64 = 0xFA1E0FF3;
@@ -41,13 +62,15 @@ std::optional<std::size_t> CallGraph::search(Address address) const {
     const bool is_stub = section->name.starts_with(".plt");
     if (is_stub) address = slot_of_stub(image_, address).value_or(0);
     if (is_stub || section->writable) address = through_pointer(image_, address);
-    const auto after = std::ranges::upper_bound(functions_, address, {}, &Function::start);
+    const auto [first, last] = starts_.around(address);
+    const auto after = std::ranges::upper_bound(
+        functions_.begin() + first, functions_.begin() + last, address, {}, &Function::start);
     if (after == functions_.begin() || address - after[-1].start >= after[-1].size)
         return std::nullopt;
     return static_cast<std::size_t>(after - functions_.begin()) - 1;
 }
 
-CallGraph::Marks CallGraph::marks_at(const std::vector<Address>& addresses) const {
+CallGraph::Marks CallGraph::marks_at(std::span<const Address> addresses) const {
     Marks marks(functions_.size());
     for (const auto address : addresses) {
         if (const auto index = find(address)) marks[*index] = true;
@@ -62,8 +85,6 @@ bool CallGraph::is_external_cpu_query(Address call) const {
 }
 
 bool CallGraph::is_cpu_variable(Address address) const {
-    // A CPU variable may be a struct, as __cpu_model is, and code may read any of its fields.
-    constexpr Address variable_size = 16;
     const auto after = cpu_variables_.upper_bound(address);
     return after != cpu_variables_.begin() && address - *std::prev(after) < variable_size;
 }
@@ -79,6 +100,7 @@ std::set<Address> CallGraph::cpu_query_addresses() const {
     for (const auto& function : functions_) {
         if (function.queries_cpu()) queries.insert(function.start);
     }
+    if (queries.empty() && image_.cpu_query_slots.empty()) return queries;
     // A short function that calls nothing but queries only passes their answer on.
     constexpr std::size_t longest_wrapper = 128;
     const auto direct = queries;
@@ -105,7 +127,11 @@ std::set<Address> CallGraph::cpu_query_addresses() const {
 void CallGraph::find_dispatchers() {
     const auto queries = cpu_query_addresses();
     dispatchers_ = marks_at(image_.resolvers);
-    const auto is_query = [&](Address call) { return queries.contains(call); };
+    Sieve sieve;
+    for (const auto query : queries) sieve.add(query);
+    const auto is_query = [&](Address call) {
+        return sieve.may_hold(call) && queries.contains(call);
+    };
     for (std::size_t i = 0; i < functions_.size() && !queries.empty(); ++i) {
         const auto& function = functions_[i];
         if (!function.queries_cpu() && std::ranges::none_of(function.calls, is_query)) continue;
@@ -117,13 +143,22 @@ void CallGraph::find_dispatchers() {
                 cpu_variables_.insert(address);
         }
     }
+    if (cpu_variables_.empty() && image_.cpu_query_slots.empty()) return;
+    sieve = {};
+    for (const auto variable : cpu_variables_) {
+        sieve.add(variable);
+        sieve.add(variable + variable_size - 1);
+    }
     cpu_slots_.insert(image_.cpu_query_slots.begin(), image_.cpu_query_slots.end());
     for (const auto& [slot, target] : image_.pointers) {
-        if (is_cpu_variable(target) && through_pointer(image_, slot) == target)
+        if (sieve.may_hold(target) && is_cpu_variable(target) &&
+            through_pointer(image_, slot) == target)
             cpu_slots_.insert(slot);
     }
-    if (cpu_variables_.empty() && image_.cpu_query_slots.empty()) return;
-    const auto reads_cpu_info = [&](Address reference) { return holds_cpu_info(reference); };
+    for (const auto slot : cpu_slots_) sieve.add(slot);
+    const auto reads_cpu_info = [&](Address reference) {
+        return sieve.may_hold(reference) && holds_cpu_info(reference);
+    };
     for (std::size_t i = 0; i < functions_.size(); ++i) {
         if (std::ranges::any_of(functions_[i].references, reads_cpu_info) &&
             !image_.lies_in(functions_[i].start, ".plt"))

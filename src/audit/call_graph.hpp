@@ -1,6 +1,5 @@
 #pragma once
 
-#include <bit>
 #include <optional>
 #include <set>
 
@@ -22,12 +21,10 @@ public:
     using Marks = std::vector<bool>;  ///< a set of functions, indexed as `functions()` is
     enum class Edges { calls, calls_and_addresses };
 
-    explicit CallGraph(const ElfImage& image)
-        : image_(image),
-          functions_(decode_functions(image)),
-          cache_(std::bit_ceil(functions_.size() / 4 + 1), {0, search(0)}) {
-        find_dispatchers();
-    }
+    explicit CallGraph(const ElfImage& image);
+    CallGraph(const CallGraph&) = delete;
+    CallGraph& operator=(const CallGraph&) = delete;
+    ~CallGraph() = default;
 
     [[nodiscard]] const std::vector<Function>& functions() const { return functions_; }
     [[nodiscard]] Piece code_of(const Function& function) const {
@@ -37,7 +34,7 @@ public:
     /// The index of the function that contains an address. Looks through PLT stubs and pointers.
     [[nodiscard]] std::optional<std::size_t> find(Address address) const;
 
-    [[nodiscard]] Marks marks_at(const std::vector<Address>& addresses) const;
+    [[nodiscard]] Marks marks_at(std::span<const Address> addresses) const;
     [[nodiscard]] const Marks& dispatchers() const { return dispatchers_; }
     [[nodiscard]] const std::set<Address>& cpu_variables() const { return cpu_variables_; }
 
@@ -61,9 +58,11 @@ private:
     void find_dispatchers();
 
     const ElfImage& image_;
-    std::vector<Function> functions_;
+    DecodedCode code_;
+    const std::vector<Function>& functions_ = code_.functions;
+    AddressIndex starts_{functions_, &Function::start};
     /// A direct-mapped cache for `find`, since most calls go to a few functions.
-    mutable std::vector<std::pair<Address, std::optional<std::size_t>>> cache_;
+    mutable std::vector<std::pair<Address, std::optional<std::uint32_t>>> cache_;
     Marks dispatchers_;
     std::set<Address> cpu_variables_;
     std::set<Address> cpu_slots_;  ///< pointers to CPU variables, here or in another file

@@ -4,8 +4,10 @@
 #include <fcntl.h>
 #include <gelf.h>
 
+#include <array>
 #include <cstring>
 #include <map>
+#include <numeric>
 
 #include "support/error.hpp"
 #include "support/quote.hpp"
@@ -31,6 +33,27 @@ bool reports_cpu_features(std::string_view name) {
     return name == "getauxval" || has("ia32cap") || has("cpu_model") || has("cpuinfo") ||
            has("cpuid") ||
            (has("cpu") && (has("feature") || has("supports") || has("_has") || has("cpu_flags")));
+}
+
+/// A radix sort, since linkers order relocations by symbol, and a library has 100,000s of them.
+void sort_by_slot(std::vector<std::pair<Address, Address>>& pointers) {
+    constexpr int digit_bits = 11;
+    constexpr std::size_t radix = std::size_t{1} << digit_bits;
+    const auto unsorted = std::is_sorted_until(pointers.begin(), pointers.end());
+    const std::span rest(unsorted, pointers.end());
+    Address differing = 0;
+    for (const auto& [slot, target] : rest) differing |= slot ^ rest[0].first;
+    for (int shift = std::countr_zero(differing);
+         shift < static_cast<int>(std::bit_width(differing)); shift += digit_bits) {
+        const std::vector copy(rest.begin(), rest.end());
+        std::array<std::size_t, radix + 1> places{};
+        for (const auto& one : copy) ++places[(one.first >> shift) % radix + 1];
+        std::partial_sum(places.begin(), places.end(), places.begin());
+        for (const auto& one : copy) rest[places[(one.first >> shift) % radix]++] = one;
+    }
+    // Only a slot with two relocations can still be out of order.
+    if (!std::is_sorted(unsorted, pointers.end())) std::sort(unsorted, pointers.end());
+    std::inplace_merge(pointers.begin(), unsorted, pointers.end());
 }
 
 class Reader {
@@ -80,10 +103,8 @@ private:
             if (header.sh_type == SHT_GNU_verneed) read_needed_versions(section, header);
         }
         if (symbols != nullptr) read_symbols(symbols, versions);
-        auto& pointers = image_.pointers;
-        const auto unsorted = std::is_sorted_until(pointers.begin(), pointers.end());
-        std::stable_sort(unsorted, pointers.end());
-        std::inplace_merge(pointers.begin(), unsorted, pointers.end());
+        sort_by_slot(image_.pointers);
+        image_.slots = AddressIndex(image_.pointers, &std::pair<Address, Address>::first);
         if (reading != Reading::code) return;
         for (const char* name : {".init_array", ".ctors"}) {
             if (const auto* table = image_.section_named(name)) read_constructors(*table);
@@ -155,6 +176,7 @@ private:
         Elf_Data* data = data_of(section);
         const auto names = header_of(section).sh_link;
         GElf_Sym symbol;
+        image_.defined.reserve(data->d_size / sizeof(Elf64_Sym));
         image_.defined.push_back(nullptr);
         for (int i = 1; gelf_getsym(data, i, &symbol) != nullptr; ++i) {
             const char* const name = string_at(names, symbol.st_name);
@@ -171,7 +193,7 @@ private:
             const auto type = GELF_ST_TYPE(symbol.st_info);
             if (type == STT_FUNC) image_.exports.push_back(symbol.st_value);
             if (type == STT_GNU_IFUNC) image_.resolvers.push_back(symbol.st_value);
-            if (type == STT_FUNC && GELF_ST_BIND(symbol.st_info) != STB_WEAK &&
+            if (type == STT_FUNC && GELF_ST_BIND(symbol.st_info) != STB_WEAK && name[0] == 'P' &&
                 std::strncmp(name, "PyInit_", 7) == 0)
                 image_.python_inits.push_back(symbol.st_value);
         }
@@ -184,6 +206,7 @@ private:
         Elf_Data* symbols = table == nullptr ? nullptr : data_of(table);
         // Many relocations share a symbol, so remember which are known not to be CPU queries.
         std::vector<bool> is_ordinary(symbols == nullptr ? 0 : symbols->d_size / sizeof(Elf64_Sym));
+        if (image_.pointers.empty()) image_.pointers.reserve(data->d_size / sizeof(Elf64_Rela));
         GElf_Rela entry;
         for (int i = 0; gelf_getrela(data, i, &entry) != nullptr; ++i) {
             const auto type = GELF_R_TYPE(entry.r_info);
@@ -297,8 +320,10 @@ std::uint64_t ElfImage::code_size() const {
 }
 
 std::optional<Address> ElfImage::pointer_at(Address slot) const {
-    const auto found = std::ranges::lower_bound(pointers, std::pair(slot, Address{0}));
-    if (found == pointers.end() || found->first != slot) return std::nullopt;
+    const auto [first, last] = slots.around(slot);
+    const auto end = pointers.begin() + last;
+    const auto found = std::lower_bound(pointers.begin() + first, end, std::pair(slot, Address{0}));
+    if (found == end || found->first != slot) return std::nullopt;
     return found->second;
 }
 
@@ -364,9 +389,12 @@ std::optional<ElfImage> read_elf(const fs::path& path, const std::string& shown,
     const auto file = std::make_shared<Descriptor>(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
     if (!*file) throw_system_error("read", path);
     start_libelf();
+    const auto stamp = stamp_of(*file);
     auto source = bytes_of_file(file, path);
-    return Reader(elf_begin(file->get(), ELF_C_READ, nullptr), std::move(source), shown)
-        .read(fs::file_size(path), reading);
+    auto image = Reader(elf_begin(file->get(), ELF_C_READ, nullptr), std::move(source), shown)
+                     .read(stamp.size, reading);
+    if (image) image->stamp = stamp;
+    return image;
 }
 
 std::optional<ElfImage> read_elf(const std::shared_ptr<char>& bytes, std::size_t size,

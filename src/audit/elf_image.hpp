@@ -4,13 +4,12 @@
 #include <optional>
 #include <string>
 
+#include "audit/address_index.hpp"
 #include "audit/memory.hpp"
 #include "support/text.hpp"
 #include "support/version.hpp"
 
 namespace tfhpc {
-
-using Address = std::uint64_t;
 
 /// Where something lies in a file.
 struct Extent {
@@ -30,6 +29,7 @@ struct Section {
 
 /// What the audit needs from one program or shared library.
 struct ElfImage {
+    FileStamp stamp;  ///< before it was read; zeros for a file in memory
     std::string arch;
     std::vector<Section> sections;  ///< only those that are mapped at run time
     std::vector<Address> constructors;
@@ -39,6 +39,7 @@ struct ElfImage {
     std::optional<Address> entry;       ///< set for a program, not for a library
     /// Relocations that resolve within this file, as (slot, target), sorted.
     std::vector<std::pair<Address, Address>> pointers;
+    AddressIndex slots;  ///< of `pointers`
     /// Relocations that resolve to other files, as (slot, index in .dynsym).
     std::vector<std::pair<Address, std::uint32_t>> imports;
     std::vector<Address> cpu_query_slots;  ///< the slots of imports that report CPU features

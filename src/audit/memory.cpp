@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <cerrno>
@@ -32,7 +33,7 @@ Piece map_piece(int file, std::uint64_t offset, std::size_t size) {
 }  // namespace
 
 ByteSource bytes_of_file(const std::shared_ptr<Descriptor>& file, const fs::path& path) {
-    return [file, path, end = fs::file_size(path)](std::uint64_t offset, std::uint64_t size) {
+    return [file, path, end = stamp_of(*file).size](std::uint64_t offset, std::uint64_t size) {
         if (offset >= end || size == 0) return Piece{};
         size = std::min(size, end - offset);
         auto piece = (size < smallest_mapped ? copy_piece : map_piece)(file->get(), offset, size);
@@ -48,6 +49,18 @@ ByteSource bytes_in_memory(const std::shared_ptr<char>& bytes, std::size_t size)
         const auto* const start = reinterpret_cast<const std::uint8_t*>(bytes.get());
         return Piece{{start + offset, std::min(wanted, end - offset)}, bytes};
     };
+}
+
+FileStamp stamp_of(const Descriptor& file) {
+    struct stat status {};
+    if (::fstat(file.get(), &status) != 0) return {};
+    const auto time = [](const timespec& when) {
+        // Nanoseconds overflow after 292 years.
+        return std::chrono::seconds(when.tv_sec % 9'000'000'000) +
+               std::chrono::nanoseconds(when.tv_nsec);
+    };
+    return {status.st_dev, status.st_ino,        static_cast<std::uint64_t>(status.st_size),
+            status.st_uid, time(status.st_mtim), time(status.st_ctim)};
 }
 
 std::optional<std::uint64_t> memory_limit() {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <chrono>
 #include <cstdint>
 #include <functional>
 #include <memory>
@@ -26,6 +27,17 @@ using ByteSource = std::function<Piece(std::uint64_t offset, std::uint64_t size)
 
 ByteSource bytes_of_file(const std::shared_ptr<Descriptor>& file, const fs::path& path);
 ByteSource bytes_in_memory(const std::shared_ptr<char>& bytes, std::size_t size);
+
+/// What tells one file from another, and from itself before a change.
+struct FileStamp {
+    std::uint64_t device = 0, inode = 0, size = 0, owner = 0;
+    std::chrono::nanoseconds modified{}, changed{};
+
+    bool operator==(const FileStamp&) const = default;
+};
+
+/// All zeros if the file is not open.
+FileStamp stamp_of(const Descriptor& file);
 
 /// What `ulimit -v` or `ulimit -d` allows, in bytes.
 std::optional<std::uint64_t> memory_limit();

@@ -1,5 +1,6 @@
 #include "audit/python_source.hpp"
 
+#include <array>
 #include <map>
 #include <set>
 #include <span>
@@ -34,10 +35,18 @@ std::size_t token_end(std::string_view text, std::size_t at) {
         for (++at; is_in_name(first) && at < text.size() && is_in_name(text[at]);) ++at;
         return at;
     }
-    const auto quote = text.substr(at, text.substr(at, 3) == std::string(3, first) ? 3 : 1);
-    for (at += quote.size(); at < text.size(); at += text[at] == '\\' ? 2 : 1) {
-        if (text[at] == first && text.substr(at, quote.size()) == quote) return at + quote.size();
-        if (text[at] == '\n' && quote.size() == 1) return at;
+    const auto quote = text.substr(at, 3);
+    if (quote.size() < 3 || quote[1] != first || quote[2] != first) {
+        for (++at; at < text.size(); at += text[at] == '\\' ? 2 : 1) {
+            if (text[at] == first) return at + 1;
+            if (text[at] == '\n') return at;
+        }
+        return text.size();
+    }
+    // Docstrings are half of all source, so this jumps from quote to quote.
+    for (at += 2; (at = text.find(quote, at + 1)) != std::string_view::npos;) {
+        const auto backslashes = at - 1 - text.find_last_not_of('\\', at - 1);
+        if (backslashes % 2 == 0) return at + quote.size();
     }
     return text.size();
 }
@@ -46,7 +55,8 @@ Tokens tokens_of(std::string_view text) {
     Tokens tokens;
     for (std::size_t at = 0, end = 0; at < text.size(); at = end) {
         end = token_end(text, at);
-        if (!contains(std::string_view(" \t\r\n#\\"), text[at]))
+        if (const char c = text[at];
+            c != ' ' && c != '\t' && c != '\r' && c != '\n' && c != '#' && c != '\\')
             tokens.push_back(text.substr(at, end - at));
     }
     return tokens;
@@ -62,7 +72,13 @@ struct Statement {
 std::size_t statement_end(std::string_view source, std::size_t at, std::string_view keyword) {
     const bool heads_a_block = is_one_of(keyword, {"if", "elif", "else", "try", "except", "finally",
                                                    "for", "while", "with", "def", "class"});
+    static constexpr auto matters = [] {
+        std::array<bool, 256> table{};
+        for (const unsigned char c : std::string_view("()[]{}\n;:#\\\"'")) table[c] = true;
+        return table;
+    }();
     for (int depth = 0; at < source.size(); at = token_end(source, at)) {
+        while (at + 1 < source.size() && !matters[static_cast<unsigned char>(source[at])]) ++at;
         const char c = source[at];
         depth += c == '(' || c == '[' || c == '{' ? 1 : c == ')' || c == ']' || c == '}' ? -1 : 0;
         if (depth <= 0 && (c == '\n' || c == ';' || (c == ':' && heads_a_block))) break;

@@ -28,52 +28,6 @@ std::unique_ptr<Decoder, void (*)(Decoder*)> borrow_decoder() {
     return {decoder, give_back};
 }
 
-/// Adds the features, calls and references of the instructions from offset `at` to `function`. The
-/// few that are not `plain` would defeat the branch predictor, so a branchless pass collects them.
-void add_instructions(const Decoder& decoder, Decoder::Forms forms, Bytes code, std::size_t at,
-                      Function& function) {
-    using Kind = InstructionForm::Kind;
-    struct Placed {
-        const InstructionForm* form;
-        std::size_t offset;
-    };
-    std::array<Placed, Decoder::most_at_once> special;
-    std::size_t count = 0;
-    auto features = function.features;
-    bool uses_vectors = function.uses_vectors;
-    for (const auto number : forms) {
-        const auto& form = decoder.form(number);
-        features |= form.needs;
-        uses_vectors |= form.is_vector;
-        special[count] = {&form, at};
-        count += form.kind != Kind::plain ? 1 : 0;
-        at += form.length;
-    }
-    function.features = features;
-    function.uses_vectors = uses_vectors;
-
-    std::array<Address, Decoder::most_at_once> calls;
-    std::array<Address, Decoder::most_at_once> references;
-    auto* call = calls.data();
-    auto* reference = references.data();
-    for (const auto& [form, offset] : std::span(special).first(count)) {
-        if (form->offset_size == 0) {
-            function.reads_cpuid |= form->kind == Kind::cpuid;
-            function.reads_xcr0 |= form->kind == Kind::xgetbv;
-            // Zeros pad sections.
-            function.undecodable |= form->kind == Kind::invalid && code[offset] != 0;
-            continue;
-        }
-        *call = *reference = form->target(&code[offset], function.start + offset);
-        const int leaves = *call - function.start >= code.size() ? 1 : 0;
-        const int is_branch = form->kind == Kind::branch ? 1 : 0;
-        call += is_branch & leaves;
-        reference += 1 - is_branch;
-    }
-    function.calls.insert(function.calls.end(), calls.data(), call);
-    function.references.insert(function.references.end(), references.data(), reference);
-}
-
 /// Reads many small stretches of a section, while it holds only a large one around them.
 class Window {
 public:
@@ -167,51 +121,37 @@ std::vector<Function> find_functions(const ElfImage& image) {
 
 }  // namespace
 
-std::vector<Function> decode_functions(const ElfImage& image) {
+DecodedCode decode_functions(const ElfImage& image) {
     constexpr std::size_t batch = 1024;
-    auto functions = find_functions(image);
-    for_each_in_parallel((functions.size() + batch - 1) / batch, [&](std::size_t number) {
-        const auto own = std::span(functions).subspan(
-            number * batch, std::min(batch, functions.size() - number * batch));
-        std::vector<Bytes> pieces;
-        std::vector<Piece> held;
-        for (auto first = own.begin(), last = first; first != own.end(); first = last) {
-            // The functions of one section are read together.
-            const auto* section = image.section_at(first->start);
-            last = std::find_if(first + 1, own.end(), [&](const Function& function) {
-                return section == nullptr || function.start - section->address >= section->size;
-            });
-            const auto size = last[-1].start + last[-1].size - first->start;
-            const auto code = held.emplace_back(image.read(first->start, size)).bytes;
-            for (const auto& function : std::span(first, last)) {
-                const auto rest =
-                    code.subspan(std::min(function.start - first->start, code.size()));
-                pieces.push_back(rest.first(std::min(function.size, rest.size())));
-            }
-        }
-        const auto decoder = borrow_decoder();
-        decoder->decode(pieces, [&](std::size_t i, std::size_t at, Decoder::Forms forms) {
-            add_instructions(*decoder, forms, pieces[i], at, own[i]);
+    DecodedCode code{find_functions(image), {}};
+    // The functions of a batch lie in one section, and are read together.
+    std::vector<std::span<Function>> batches;
+    for (auto rest = std::span(code.functions); !rest.empty();) {
+        const auto* section = image.section_at(rest[0].start);
+        const auto most = rest.first(std::min(batch, rest.size()));
+        const auto end = std::find_if(most.begin() + 1, most.end(), [&](const Function& function) {
+            return section == nullptr || function.start - section->address >= section->size;
         });
+        rest = rest.subspan(batches.emplace_back(most.begin(), end).size());
+    }
+    code.targets.resize(batches.size());
+    for_each_in_parallel(batches.size(), [&](std::size_t i) {
+        const auto own = batches[i];
+        const auto piece =
+            image.read(own[0].start, own.back().start + own.back().size - own[0].start);
+        code.targets[i] = borrow_decoder()->decode(piece.bytes, own);
     });
-    return functions;
+    return code;
 }
 
 std::string first_use(const ElfImage& image, const Function& function, std::string_view feature) {
-    const auto wanted = mask_of(feature);
-    const auto decoder = borrow_decoder();
     const auto code = image.read(function.start, function.size);
-    for (std::size_t at = 0; at < code.bytes.size();) {
-        const auto& form = decoder->form(decoder->decode_one(code.bytes.subspan(at)));
-        if ((form.needs & wanted).any()) {
-            const auto name = image.function_name(function.start + at);
-            return fmt::format(
-                "{} at {:#x} in {}", form.mnemonic, function.start + at,
-                name.empty() ? fmt::format("the function at {:#x}", function.start) : name);
-        }
-        at += form.length;
-    }
-    return "";
+    const auto found = borrow_decoder()->find(code.bytes, mask_of(feature));
+    if (!found) return "";
+    const auto address = function.start + found->first;
+    const auto name = image.function_name(address);
+    return fmt::format("{} at {:#x} in {}", found->second, address,
+                       name.empty() ? fmt::format("the function at {:#x}", function.start) : name);
 }
 
 }  // namespace tfhpc

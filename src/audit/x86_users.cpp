@@ -82,8 +82,8 @@ void CodeUsers::add_code() {
     for (Part user = 0; user < functions.size(); ++user) {
         // A stub only passes a call on, and `part_at` looks through it.
         if (image_.lies_in(functions[user].start, ".plt")) continue;
-        for (const auto* addresses : {&functions[user].calls, &functions[user].references}) {
-            for (const auto address : *addresses) {
+        for (const auto addresses : {functions[user].calls, functions[user].references}) {
+            for (const auto address : addresses) {
                 const auto part = part_at(address);
                 if (!part || part == user) continue;
                 auto& users = uses_[*part].users;
