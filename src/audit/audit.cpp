@@ -109,6 +109,14 @@ void Audit::merge(const Audit& other) {
     uses_openmp = uses_openmp || other.uses_openmp;
 }
 
+fs::path audit_cache_in(const Environment& environment) {
+    // XDG's rules say to ignore a relative path.
+    if (const auto named = environment.text("XDG_CACHE_HOME"); named.starts_with('/'))
+        return absolute_path(named) / "tfhpc";
+    const auto home = environment.text("HOME");
+    return home.starts_with('/') ? absolute_path(home) / ".cache/tfhpc" : fs::path();
+}
+
 Audit audit_base(const AuditSetting& setting) {
     return within_memory(setting.base->prefix,
                          [&] { return audit_environment(setting, Auditor::Served::read); });

@@ -3,6 +3,7 @@
 #include "audit/x86_needs.hpp"
 #include "model/catalog.hpp"
 #include "model/cuda.hpp"
+#include "support/environment.hpp"
 
 // Static analysis of what binaries need from a node. docs/checks.md states the rules. The stages:
 //  1. `Auditor` collects the ELF files, and `Linker` resolves their libraries as ld.so would.
@@ -37,7 +38,14 @@ struct AuditSetting {
     /// By the site-packages of each base of the site's modules: what all builds of its version
     /// need. A virtual environment on such a base gets each node's build in place of those files.
     std::map<std::string, Requirements> served{};
+    fs::path
+        cache{};  ///< the directory in which findings are kept for later audits; empty for none
+    /// Called at most once, if there is machine code that the cache does not know.
+    std::function<void()> before_decoding{};
 };
+
+/// The user's directory for `AuditSetting::cache`.
+fs::path audit_cache_in(const Environment& environment);
 
 /// Audits an environment, a directory, a wheel, a library or a program, together with the
 /// non-system libraries that it links. A virtual environment is read with what it inherits.

@@ -1,5 +1,6 @@
 #include "audit/auditor.hpp"
 
+#include <dirent.h>
 #include <elf.h>
 #include <fcntl.h>
 
@@ -44,19 +45,36 @@ std::optional<std::string> damage_of(const fs::path& path) {
     return "is damaged, or is not a library for Linux";
 }
 
+/// An environment has 10,000s of headers, and std::filesystem would split the path of each.
+void add_files_in(const std::string& directory, Strings& paths) {
+    const auto fail = [&](const std::string& path) {
+        throw fs::filesystem_error("cannot list", path, {errno, std::generic_category()});
+    };
+    const std::unique_ptr<DIR, int (*)(DIR*)> listing(::opendir(directory.c_str()), ::closedir);
+    if (!listing) fail(directory);
+    for (const dirent* entry = nullptr; errno = 0, (entry = ::readdir(listing.get())) != nullptr;) {
+        const std::string_view name = entry->d_name;
+        const bool is_wanted = name.ends_with(".py") || may_be_code(name);
+        if (name == "." || name == ".." || (entry->d_type == DT_REG && !is_wanted)) continue;
+        auto path = directory + entry->d_name;
+        std::error_code dangling;
+        if (entry->d_type == DT_DIR ||
+            (entry->d_type == DT_UNKNOWN && fs::is_directory(fs::symlink_status(path)))) {
+            // A compiler's sysroot is linked against, never loaded.
+            if (name != "sysroot") add_files_in(path + '/', paths);
+        } else if (is_wanted && (entry->d_type == DT_REG || fs::is_regular_file(path, dangling) ||
+                                 (dangling == std::errc::no_such_file_or_directory &&
+                                  is_named_as_a_library(path)))) {
+            paths.push_back(std::move(path));
+        }
+    }
+    if (errno != 0) fail(directory);
+}
+
 /// The Python sources and the possible ELF files under `root`, going by their names.
 Strings files_in(const fs::path& root) {
     Strings paths;
-    for (auto entry = fs::recursive_directory_iterator(root); entry != end(entry); ++entry) {
-        const auto& path = entry->path().native();
-        // A compiler's sysroot is linked against, never loaded.
-        if (path.ends_with("/sysroot")) entry.disable_recursion_pending();
-        if (!path.ends_with(".py") && !may_be_code(path)) continue;
-        std::error_code dangling;
-        if (entry->is_regular_file(dangling) ||
-            (dangling == std::errc::no_such_file_or_directory && is_named_as_a_library(path)))
-            paths.push_back(path);
-    }
+    add_files_in(root / "", paths);
     std::ranges::sort(paths);
     return paths;
 }
@@ -89,7 +107,8 @@ std::string library_path(const AuditSetting& setting) {
 
 }  // namespace
 
-Auditor::Auditor(const AuditSetting& setting) : setting_(setting), linker_(library_path(setting)) {
+Auditor::Auditor(const AuditSetting& setting)
+    : setting_(setting), cache_(setting.cache), linker_(library_path(setting)) {
     if (!setting.base) return;
     python_ = linker_.open(setting.base->python, setting.base->python);
     if (python_ != nullptr) linker_.set_program(*python_);
@@ -116,20 +135,21 @@ void Auditor::add_tree(const fs::path& root, const fs::path& top,
                        const std::optional<std::string>& place) {
     const auto root_size = (root / "").native().size();
     for (const auto& path : files_in(root)) {
-        add_member(path, top.empty() ? fs::path(path) : fs::path(path).lexically_relative(top),
+        add_member(path, top,
                    place ? std::optional(*place + path.substr(root_size)) : std::nullopt);
     }
 }
 
 /// `module` is the file's path below its entry of sys.path, if it needs to be traced.
-void Auditor::add_member(const fs::path& path, const fs::path& name,
+void Auditor::add_member(const std::string& path, const fs::path& top,
                          const std::optional<std::string>& module) {
-    if (path.native().ends_with(".py")) {
+    if (path.ends_with(".py")) {
         if (!module) return;
         modules_.add_source(*module,
                             [path] { return read_start(path, largest_source).value_or(""); });
         return;
     }
+    const auto name = top.empty() ? fs::path(path) : fs::path(path).lexically_relative(top);
     auto* file = fs::exists(path) ? add(path, name) : nullptr;
     if (const auto damage =
             file == nullptr && is_named_as_a_library(path) ? damage_of(path) : std::nullopt)
@@ -143,7 +163,7 @@ void Auditor::add_inherited(const fs::path& directory, std::set<std::string>& ta
         const auto is_folder = fs::is_directory(entry);
         if (!is_folder && !fs::is_regular_file(entry)) continue;
         for (const fs::path path : is_folder ? files_in(entry) : Strings{entry})
-            add_member(path, path, path.lexically_relative(directory));
+            add_member(path, {}, path.lexically_relative(directory));
     }
 }
 
@@ -171,15 +191,19 @@ void Auditor::add_wheel(const WheelArchive& archive, const fs::path& top) {
         if (!is_code && !(name && is_named_as_a_library(*name)))
             return archive.read(member, [](std::string_view) {});
         const auto path = top / *name;
-        const auto bytes = is_code ? archive.unpack(member) : nullptr;
+        auto [bytes, stored] = is_code ? archive.unpack(member) : WheelArchive::Unpacked{};
         if (!bytes) return archive.extract(member, path);
+        const auto identity = cache_.identity_of(std::exchange(stored, {}).bytes);
         auto image = read_elf(bytes, member.size, *name);
         if (!image) return;
-        auto isa = image->arch == "x86_64" ? find_x86_needs(*image) : IsaFindings{};
+        auto isa = image->arch == "x86_64"
+                       ? cache_.recall({"x86", identity}, [&] { return find_x86_needs(*image); })
+                       : IsaFindings{};
         const std::lock_guard lock(mutex);
         make_directories(path.parent_path());
         if (!Descriptor(::creat(path.c_str(), 0600))) throw_system_error("write", path);
-        decoded_.emplace(linker_.adopt(path, *name, std::move(*image)), std::move(isa));
+        auto* const file = linker_.adopt(path, *name, std::move(*image));
+        if (decoded_.emplace(file, std::move(isa)).second) file->identity = identity;
     });
     add_tree(top, top, "");
     for (const auto& member : archive.members()) {
@@ -215,8 +239,15 @@ void Auditor::add_base(Served served) {
         add_tree(standard, parent ? "" : base.prefix, std::nullopt);
 }
 
-FileFindings Auditor::examine(LinkedFile& file) const {
-    const auto image = file.with_code();
+FileFindings Auditor::examine(LinkedFile& file) {
+    const auto& image = file.image;
+    if (!file.has_code) file.identity = cache_.identity_of(file.path, image.stamp);
+    std::optional<ElfImage> reread;
+    const auto code = [&]() -> const ElfImage& {
+        if (setting_.before_decoding) std::call_once(has_decoded_, setting_.before_decoding);
+        if (!file.has_code && !reread) reread = file.with_code();
+        return reread ? *reread : image;
+    };
     FileFindings findings{&file, image.code_size(), contains(inputs_, &file)};
     auto& needs = findings.needs;
     needs.arch = image.arch;
@@ -230,12 +261,18 @@ FileFindings Auditor::examine(LinkedFile& file) const {
     }
     needs.python_abi = python_abi_of(file);
     needs.cxx11_abi = tensorflow_abi_of(image);
-    if (!is_nvidias(file.name) || (inputs_.size() == 1 && inputs_[0] == &file))
-        read_gpu_needs(image, setting_.cuda, needs);
+    if (!is_nvidias(file.name) || (inputs_.size() == 1 && inputs_[0] == &file)) {
+        const auto gpu =
+            cache_.recall({"gpu", file.identity}, [&] { return find_gpu_code(code()); });
+        add_gpu_needs(image, gpu, setting_.cuda, needs);
+    }
     if (image.sections.empty())
         needs.doubts.push_back(file.name.string() + " has no section headers");
     if (image.arch == "x86_64") {
-        findings.isa = decoded_.contains(&file) ? decoded_.at(&file) : find_x86_needs(image);
+        findings.isa =
+            decoded_.contains(&file)
+                ? decoded_.at(&file)
+                : cache_.recall({"x86", file.identity}, [&] { return find_x86_needs(code()); });
     } else {
         needs.doubts.push_back(file.name.string() + " is " + image.arch +
                                " code, whose instructions are not read");
@@ -243,11 +280,8 @@ FileFindings Auditor::examine(LinkedFile& file) const {
     return findings;
 }
 
-Strings Auditor::faults_of(LinkedFile& file) {
-    std::vector<LinkedFile*> neighbours;
-    const auto package = package_of(file.name);
-    std::ranges::copy_if(inputs_, std::back_inserter(neighbours),
-                         [&](auto* other) { return package_of(other->name) == package; });
+/// `neighbours` are the files of its package.
+Strings Auditor::faults_of(LinkedFile& file, std::vector<LinkedFile*> neighbours) {
     if (python_ != nullptr) {
         for (auto* const part : linker_.load(*python_)) neighbours.push_back(part);
     }
@@ -262,7 +296,7 @@ Strings Auditor::faults_of(LinkedFile& file) {
 }
 
 /// The files that are executed or dlopened, as opposed to being linked by another file.
-Loadings Auditor::opened_files() const {
+Loadings Auditor::opened_files() {
     if (subject_ == Subject::file) return {{inputs_.at(0), Loading::certain}};
     const auto& present = modules_.top_names();
     auto names = setting_.imports;
@@ -271,7 +305,7 @@ Loadings Auditor::opened_files() const {
     const auto is_present = [&](const std::string& name) { return present.contains(name); };
     if (names.empty() || (subject_ == Subject::tree && std::ranges::none_of(names, is_present)))
         names.assign(present.begin(), present.end());
-    auto opened = modules_.opened_by(names);
+    auto opened = modules_.opened_by(names, cache_);
     if (subject_ == Subject::base) {
         if (python_ != nullptr) opened[python_] = Loading::certain;
         return opened;
@@ -338,10 +372,12 @@ Audit Auditor::finish() {
     for_each_in_parallel(used.size(), [&](std::size_t i) { findings[i] = examine(*used[i]); });
     Strings gpu_notes;
     for (auto& one : findings) relax_gpu_needs(one, gpu_notes);
-    auto audit = combine(std::move(findings));
+    auto audit = combine(std::move(findings), cache_);
     audit.needs.merge(compat_on(library_path(setting_), setting_.cuda));
+    std::map<fs::path, std::vector<LinkedFile*>> packages;
+    for (auto* const file : inputs_) packages[package_of(file->name)].push_back(file);
     for (auto* const file : inputs_) {
-        for (const auto& fault : faults_of(*file)) {
+        for (const auto& fault : faults_of(*file, packages[package_of(file->name)])) {
             auto& list = loading_of(*file) >= Loading::presumed ? audit.needs.faults : audit.notes;
             add_once(list, fault);
         }
@@ -357,6 +393,7 @@ Audit Auditor::finish() {
     std::erase_if(audit.notes,
                   [&](const auto& note) { return contains(audit.needs.faults, note); });
     append(audit.notes, gpu_notes);
+    cache_.save();
     return audit;
 }
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <list>
+#include <mutex>
 
 #include "audit/combine.hpp"
 #include "audit/python_modules.hpp"
@@ -36,17 +37,19 @@ private:
     LinkedFile* add(const fs::path& path, const fs::path& name);
     void add_tree(const fs::path& root, const fs::path& top,
                   const std::optional<std::string>& place);
-    void add_member(const fs::path& path, const fs::path& name,
+    void add_member(const std::string& path, const fs::path& top,
                     const std::optional<std::string>& module);
     void add_inherited(const fs::path& directory, std::set<std::string>& taken);
-    [[nodiscard]] FileFindings examine(LinkedFile& file) const;
-    Strings faults_of(LinkedFile& file);
-    [[nodiscard]] Loadings opened_files() const;
+    FileFindings examine(LinkedFile& file);
+    Strings faults_of(LinkedFile& file, std::vector<LinkedFile*> neighbours);
+    Loadings opened_files();
     Loading loading_of(LinkedFile& file);
     void relax_gpu_needs(FileFindings& findings, Strings& notes);
 
     const AuditSetting& setting_;
     Subject subject_ = Subject::tree;
+    FindingsCache cache_;
+    std::once_flag has_decoded_;
     Linker linker_;
     PythonModules modules_;
     LinkedFile* python_ = nullptr;

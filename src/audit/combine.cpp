@@ -78,11 +78,11 @@ fs::path package_of(const fs::path& name) {
     return name.has_parent_path() && name.is_relative() ? *name.begin() : name.parent_path();
 }
 
-Audit combine(std::vector<FileFindings> files) {
+Audit combine(std::vector<FileFindings> files, FindingsCache& cache) {
     // Where several files need a feature, the largest is cited as the evidence.
     std::ranges::stable_sort(files, std::greater(), &FileFindings::code_size);
     mark_variants_dispatched(files);
-    follow_links(files);
+    follow_links(files, cache);
     // All of TensorFlow is compiled with the same flags, so its feature guard also settles the
     // undecided features of the package's other files.
     std::set<fs::path> known_packages;

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "audit/audit.hpp"
+#include "audit/findings_cache.hpp"
 #include "audit/linkage.hpp"
 
 namespace tfhpc {
@@ -18,6 +19,6 @@ fs::path package_of(const fs::path& name);
 
 /// Merges the findings on files that run in one process. A CPU check in one file can make a feature
 /// of another file dispatched.
-Audit combine(std::vector<FileFindings> files);
+Audit combine(std::vector<FileFindings> files, FindingsCache& cache);
 
 }  // namespace tfhpc

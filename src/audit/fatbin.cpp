@@ -6,6 +6,8 @@
 #include <cstring>
 #include <set>
 
+#include "model/json.hpp"
+
 namespace tfhpc {
 namespace {
 
@@ -109,7 +111,7 @@ struct Contents {
 
 /// Finds the oldest CUDA release that could have made the file's GPU code, and is not older than
 /// the release that its cubins or its libcudart name.
-void date(const ElfImage& image, const Contents& contents, const CudaTable& releases,
+void date(const ElfImage& image, const GpuFindings& contents, const CudaTable& releases,
           Requirements& needs) {
     constexpr std::string_view runtime = "libcudart.so.";
     auto& least = needs.cuda = contents.release;
@@ -117,7 +119,7 @@ void date(const ElfImage& image, const Contents& contents, const CudaTable& rele
         if (library.starts_with(runtime))
             least = std::max(least, Version::parse(library.substr(runtime.size())));
     }
-    if (releases.empty() || (!least && contents.highest == Version())) return;
+    if (releases.empty() || (!least && !contents.highest)) return;
     for (const auto& [version, release] : releases) {
         if (version >= least && release.ptx >= contents.ptx_language &&
             release.highest >= contents.highest) {
@@ -135,7 +137,15 @@ std::vector<Version> listed(const std::set<Version>& capabilities) {
 
 }  // namespace
 
-void read_gpu_needs(const ElfImage& image, const CudaTable& releases, Requirements& needs) {
+void list_fields(JsonFields& field, GpuFindings& gpu) {
+    auto& [code, highest, ptx_language, release] = gpu;
+    field.if_set("code", code);
+    field.if_set("highest", highest);
+    field.if_set("ptx", ptx_language);
+    field.if_set("release", release);
+}
+
+GpuFindings find_gpu_code(const ElfImage& image) {
     Contents contents;
     for (const auto& section : image.sections) {
         // TensorFlow keeps its generated kernels in .rodata, where cuobjdump does not look.
@@ -153,9 +163,15 @@ void read_gpu_needs(const ElfImage& image, const CudaTable& releases, Requiremen
     }
     const GpuCode code{listed(contents.cubin), listed(contents.ptx), listed(contents.exact),
                        listed(contents.family_ptx), listed(contents.exact_ptx)};
-    if (!code.empty()) needs.gpu_code.push_back(code);
+    return {code, contents.highest == Version() ? std::nullopt : std::optional(contents.highest),
+            contents.ptx_language, contents.release};
+}
+
+void add_gpu_needs(const ElfImage& image, const GpuFindings& gpu, const CudaTable& releases,
+                   Requirements& needs) {
+    if (!gpu.code.empty()) needs.gpu_code.push_back(gpu.code);
     needs.needs_driver = contains(image.libraries, "libcuda.so.1");
-    date(image, contents, releases, needs);
+    date(image, gpu, releases, needs);
     if (const auto after = needs.cuda ? releases.upper_bound(*needs.cuda) : releases.begin();
         after != releases.begin()) {
         needs.driver = std::prev(after)->second.least_driver;

@@ -6,7 +6,22 @@
 
 namespace tfhpc {
 
-/// Adds a file's cubins and PTX to `needs`, with the CUDA release and driver that they require.
-void read_gpu_needs(const ElfImage& image, const CudaTable& releases, Requirements& needs);
+class JsonFields;
+
+/// The cubins and PTX in one file.
+struct GpuFindings {
+    GpuCode code;
+    std::optional<Version> highest;  ///< major capability
+    std::optional<Version> ptx_language;
+    std::optional<Version> release;  ///< of CUDA, as a cubin names it
+};
+
+void list_fields(JsonFields& field, GpuFindings& gpu);
+
+GpuFindings find_gpu_code(const ElfImage& image);
+
+/// Adds a file's GPU code to `needs`, with the CUDA release and driver that it requires.
+void add_gpu_needs(const ElfImage& image, const GpuFindings& gpu, const CudaTable& releases,
+                   Requirements& needs);
 
 }  // namespace tfhpc

@@ -1,8 +1,10 @@
 #include "audit/linkage.hpp"
 
 #include <libelf.h>
+#include <sys/stat.h>
 
 #include <array>
+#include <cstring>
 
 #include "support/error.hpp"
 #include "support/system.hpp"
@@ -17,7 +19,7 @@ bool comes_with_the_node(const std::string& library) {
                                      "libgcc_s.so", "libstdc++.so", "libcuda.so.1", "libnvidia-"});
 }
 
-bool is_tensorflows(const std::string& library) {
+bool is_tensorflows(std::string_view library) {
     return starts_with_any(
         library, {"libtensorflow_framework.so", "libtensorflow_cc.so", "_pywrap_tensorflow"});
 }
@@ -40,6 +42,11 @@ Strings directories_in(const std::string& search_path, const fs::path& file) {
     }
     std::erase_if(directories, [](const auto& directory) { return !directory.starts_with('/'); });
     return directories;
+}
+
+bool is_readable_file(const std::string& path) {
+    struct stat status {};
+    return ::stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) && read_start(path, 1);
 }
 
 Strings rpath_of(const LinkedFile& file) {
@@ -74,7 +81,9 @@ std::size_t LinkedFile::number_of(std::string_view symbol, std::uint32_t hash) {
 
 ElfImage LinkedFile::with_code() const {
     auto whole = has_code ? image : read_elf(path, name, Reading::code);
-    if (!whole) throw InputError(name.string() + " changed while it was read");
+    if (!whole || whole->stamp.device != image.stamp.device ||
+        whole->stamp.inode != image.stamp.inode)
+        throw InputError(name.string() + " changed while it was read");
     return std::move(*whole);
 }
 
@@ -88,6 +97,7 @@ Linker::Linker(const std::string& library_path) : library_path_(directories_in(l
 }
 
 LinkedFile* Linker::open(const fs::path& path, const fs::path& name) {
+    if (const auto known = opened_.find(path); known != opened_.end()) return known->second;
     const auto real = fs::canonical(path);
     if (!files_.contains(real)) {
         auto image = starts_like_elf(real) ? read_elf(real, name, Reading::links) : std::nullopt;
@@ -96,7 +106,7 @@ LinkedFile* Linker::open(const fs::path& path, const fs::path& name) {
         if (image) file = LinkedFile{real, name, std::move(*image), is_system};
     }
     auto& file = files_[real];
-    return file ? &*file : nullptr;
+    return opened_[path] = file ? &*file : nullptr;
 }
 
 LinkedFile* Linker::adopt(const fs::path& path, const fs::path& name, ElfImage image) {
@@ -112,41 +122,53 @@ void Linker::set_program(const LinkedFile& program) {
 
 LinkedFile* Linker::find(const std::string& library, const LinkedFile& user,
                          const Strings& inherited) {
-    auto directories = user.image.runpath.empty() ? inherited : Strings{};
-    append(directories, library_path_);
-    append(directories, directories_in(user.image.runpath, user.path));
-    Strings candidates;
-    for (const auto& directory : directories) candidates.push_back(directory + '/' + library);
-    for (auto [one, end] = preloaded_.equal_range(library);
-         one != end && !comes_with_the_node(library); ++one)
-        candidates.push_back(one->second);
-    for (const auto& directory : system_) candidates.push_back(directory + '/' + library);
-    if (contains(library, '/')) candidates = {library};
-    for (const auto& candidate : candidates) {
+    const auto fitting = [&](const std::string& candidate) -> LinkedFile* {
         const auto [known, is_new] = tried_.try_emplace(candidate, nullptr);
-        std::error_code unreadable;
-        if (is_new && fs::is_regular_file(candidate, unreadable) && read_start(candidate, 1))
+        if (is_new && is_readable_file(candidate))
             known->second = open(candidate, fs::path(candidate).lexically_normal());
         auto* const file = known->second;
-        if (file != nullptr && file->image.arch == user.image.arch) return file;
+        return file != nullptr && file->image.arch == user.image.arch ? file : nullptr;
+    };
+    const auto among = [&](const Strings& directories) -> LinkedFile* {
+        for (const auto& directory : directories) {
+            if (auto* const file = fitting(directory + '/' + library)) return file;
+        }
+        return nullptr;
+    };
+    if (contains(library, '/')) return fitting(library);
+    if (auto* const file = user.image.runpath.empty() ? among(inherited) : nullptr) return file;
+    if (auto* const file = among(library_path_)) return file;
+    if (auto* const file = among(directories_in(user.image.runpath, user.path))) return file;
+    for (auto [one, end] = preloaded_.equal_range(library);
+         one != end && !comes_with_the_node(library); ++one) {
+        if (auto* const file = fitting(one->second)) return file;
     }
-    return nullptr;
+    return among(system_);
 }
 
 const std::vector<LinkedFile*>& Linker::load(LinkedFile& file) {
     auto& loaded = file.loaded;
     if (!loaded.empty()) return loaded;
     loaded = {&file};
-    std::vector<Strings> inherited{program_rpath_};
+    std::vector<std::size_t> loaders{0};  // for each, the place in `loaded` of what brought it in
+    const auto rpath_for = [&](std::size_t i) {
+        auto rpath = rpath_of(*loaded[i]);
+        while (i != 0) append(rpath, rpath_of(*loaded[i = loaders[i]]));
+        append(rpath, program_rpath_);
+        return rpath;
+    };
     for (std::size_t i = 0; i < loaded.size(); ++i) {
         auto& user = *loaded[i];
-        auto rpath = rpath_of(user);
-        append(rpath, inherited[i]);
+        std::optional<Strings> rpath;
         for (const auto& library : user.image.libraries) {
-            if (!user.found.contains(library)) user.found[library] = find(library, user, rpath);
-            if (user.found[library] == nullptr || contains(loaded, user.found[library])) continue;
-            loaded.push_back(user.found[library]);
-            inherited.push_back(rpath);
+            if (!user.found.contains(library)) {
+                if (!rpath) rpath = rpath_for(i);
+                user.found[library] = find(library, user, *rpath);
+            }
+            auto* const found = user.found[library];
+            if (found == nullptr || contains(loaded, found)) continue;
+            loaded.push_back(found);
+            loaders.push_back(i);
         }
     }
     return loaded;
@@ -157,8 +179,10 @@ std::optional<std::string> Linker::symbol_fault(LinkedFile& file, std::vector<Li
         if (auto* const other = is_tensorflows(name) ? open(path, path) : nullptr)
             scope.push_back(other);
     }
-    const auto host = std::ranges::find_if(
-        scope, [](auto* other) { return is_tensorflows(other->path.filename()); });
+    const auto host = std::ranges::find_if(scope, [](const LinkedFile* other) {
+        const std::string_view path = other->path.native();
+        return is_tensorflows(path.substr(path.rfind('/') + 1));
+    });
     const bool is_whole =
         file.image.arch == machine_architecture() &&
         std::ranges::all_of(file.found, [](const auto& entry) { return entry.second != nullptr; });
@@ -234,8 +258,11 @@ std::optional<bool> tensorflow_abi_of(const ElfImage& image) {
     const auto imports = image.undefined.size();
     for (std::size_t i = 0; i < imports + image.defined.size() && old_strings < enough; ++i) {
         const auto* name = i < imports ? image.undefined[i].data() : image.defined[i - imports];
-        const std::string_view symbol = name == nullptr ? "" : name;
-        if (!starts_with_any(symbol, {"_ZN10tensorflow", "_ZNK10tensorflow"})) continue;
+        // Names are long, and most differ early, so this does not measure them.
+        if (name == nullptr || (std::strncmp(name, "_ZN10tensorflow", 15) != 0 &&
+                                std::strncmp(name, "_ZNK10tensorflow", 16) != 0))
+            continue;
+        const std::string_view symbol = name;
         const auto has = [&](const char* part) { return has_substring(symbol, part); };
         if (has("St7__cxx11") || has("B5cxx11")) return true;
         if (has("KSs") || has("ESs") || has("PSs")) ++old_strings;

@@ -14,6 +14,7 @@ struct LinkedFile {
     ElfImage image;
     bool is_system = false;  ///< it belongs to the OS, so each node has its own copy
     bool has_code = false;   ///< `image` was read with `Reading::code`
+    std::string identity{};  ///< for `FindingsCache`; set once the file is examined
     /// The file that each of `image.libraries` resolves to; null if it is not found.
     std::map<std::string, LinkedFile*> found{};
     std::vector<LinkedFile*> loaded{};  ///< caches `Linker::load`
@@ -64,7 +65,9 @@ private:
     Strings system_;
     std::multimap<std::string, fs::path> preloaded_;
     std::map<std::string, std::optional<LinkedFile>> files_;  ///< by canonical path
-    std::map<std::string, LinkedFile*> tried_;  ///< caches `open` for each candidate path
+    std::unordered_map<std::string, LinkedFile*> opened_;     ///< caches `open`
+    std::unordered_map<std::string, LinkedFile*>
+        tried_;  ///< the same, for paths that may not exist
 };
 
 /// The _GLIBCXX_USE_CXX11_ABI of the TensorFlow symbols that a file defines or uses, if they tell.

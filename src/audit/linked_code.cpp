@@ -1,5 +1,7 @@
 #include "audit/linked_code.hpp"
 
+#include <fmt/format.h>
+
 #include <deque>
 
 #include "audit/x86_branches.hpp"
@@ -241,9 +243,7 @@ void trace(FileFindings& file, Links& links, Features& settled) {
     }
 }
 
-}  // namespace
-
-void follow_links(std::vector<FileFindings>& files) {
+void revise(std::vector<FileFindings>& files) {
     Links links(files);
     for (auto& file : files) judge_with_imported_queries(file, links);
     for (auto& file : files) mark_crypto_dispatched(file, links);
@@ -255,6 +255,37 @@ void follow_links(std::vector<FileFindings>& files) {
         for (const auto& entry : file.isa.required) settled.insert(entry.first);
     }
     for (auto file = files.rbegin(); file != files.rend(); ++file) trace(*file, links, settled);
+}
+
+/// All that `revise` goes by: each file's content, role and verdicts so far, and what it links.
+Strings question_about(const std::vector<FileFindings>& files) {
+    std::map<const LinkedFile*, std::size_t> numbers;
+    for (const auto& one : files) numbers.emplace(one.file, numbers.size() + 1);
+    Strings question{"links"};
+    for (const auto& one : files) {
+        auto& text =
+            question.emplace_back(fmt::format("{} {} {} {}", one.file->identity, one.is_input,
+                                              one.isa.required.size(), one.isa.undecided.size()));
+        for (const auto& [name, library] : one.file->found)
+            text += ' ' + std::to_string(numbers[library]);
+    }
+    return question;
+}
+
+}  // namespace
+
+void follow_links(std::vector<FileFindings>& files, FindingsCache& cache) {
+    if (files.empty()) return;
+    const auto changes = cache.recall(question_about(files), [&] {
+        auto revised = files;
+        revise(revised);
+        std::vector<std::pair<std::size_t, IsaFindings>> changed;
+        for (std::size_t i = 0; i < files.size(); ++i) {
+            if (revised[i].isa != files[i].isa) changed.emplace_back(i, revised[i].isa);
+        }
+        return changed;
+    });
+    for (const auto& [i, isa] : changes) files.at(i).isa = isa;
 }
 
 }  // namespace tfhpc

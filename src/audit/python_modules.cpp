@@ -1,6 +1,9 @@
 #include "audit/python_modules.hpp"
 
+#include <unordered_set>
+
 #include "audit/python_source.hpp"
+#include "support/parallel.hpp"
 
 namespace tfhpc {
 namespace {
@@ -11,7 +14,8 @@ std::string top_name_of(std::string_view path) {
 }
 
 std::string parent_of(const std::string& module) {
-    return contains(module, '.') ? module.substr(0, module.rfind('.')) : "";
+    const auto dot = module.rfind('.');
+    return dot == std::string::npos ? "" : module.substr(0, dot);
 }
 
 /// Resolves a relative import such as ..a.b, made from within `package`.
@@ -22,11 +26,31 @@ std::string absolute_name(std::string package, const std::string& name) {
     return dots == name.size() ? package : package + '.' + name.substr(dots);
 }
 
+/// A small source is quicker to scan than to look up. Each load is kept as a digit and its name.
+std::vector<PythonLoad> recall_loads(const std::string& source, FindingsCache& cache) {
+    constexpr std::size_t smallest = 8192;
+    if (source.size() < smallest) return loads_of(source);
+    const Bytes bytes(reinterpret_cast<const std::uint8_t*>(source.data()), source.size());
+    const auto texts = cache.recall({"python", cache.identity_of(bytes)}, [&] {
+        std::set<std::string> distinct;
+        for (const auto& [kind, name, is_optional] : loads_of(source))
+            distinct.insert(std::to_string(static_cast<int>(kind) * 2 + (is_optional ? 1 : 0)) +
+                            name);
+        return Strings(distinct.begin(), distinct.end());
+    });
+    return mapped(texts, [](const std::string& text) {
+        const int digit = text.at(0) - '0';
+        return PythonLoad{static_cast<PythonLoad::Kind>(digit / 2), text.substr(1), digit % 2 == 1};
+    });
+}
+
 }  // namespace
 
 class PythonModules::Importer {
 public:
-    explicit Importer(const PythonModules& all) : all_(all) {}
+    Importer(const PythonModules& all, FindingsCache& cache) : all_(all), cache_(cache) {
+        for (const auto& [name, module] : all.modules_) names_.insert(name);
+    }
 
     Loadings run(const Strings& top_names) {
         for (const auto& name : top_names) {
@@ -41,9 +65,16 @@ public:
             }
         }
         while (!pending_.empty()) {
-            const auto name = std::move(pending_.back());
-            pending_.pop_back();
-            execute(name, imported_[name]);
+            // The order does not matter, since a module runs again when it becomes more certain.
+            const auto names = std::exchange(pending_, {});
+            std::vector<std::vector<PythonLoad>> loads(names.size());
+            for_each_in_parallel(names.size(), [&](std::size_t i) {
+                const auto found = all_.modules_.find(names[i]);
+                if (found != all_.modules_.end() && found->second.read)
+                    loads[i] = recall_loads(found->second.read(), cache_);
+            });
+            for (std::size_t i = 0; i < names.size(); ++i)
+                execute(names[i], imported_[names[i]], loads[i]);
         }
         for (const auto& [top_name, binaries] : all_.binaries_) {
             // A folder such as numpy.libs cannot be imported. Its files count if they are linked.
@@ -57,24 +88,23 @@ private:
     /// Imports a module and, as Python does, each of its parent packages.
     void import(std::string name, Loading how) {
         for (; !name.empty(); name = parent_of(name)) {
-            if (contains(name, '.') && !all_.modules_.contains(name)) continue;
-            if (auto& known = imported_[name]; known < how) {
-                known = how;
-                pending_.push_back(name);
-            }
+            if (!names_.contains(name) && contains(name, '.')) continue;
+            auto& known = imported_[name];
+            if (known >= how) return;  // and so are its parents
+            known = how;
+            pending_.push_back(name);
         }
     }
 
     void open(LinkedFile* file, Loading how) { opened_[file] = std::max(opened_[file], how); }
 
-    void execute(const std::string& name, Loading how) {
+    void execute(const std::string& name, Loading how, const std::vector<PythonLoad>& loads) {
         const auto found = all_.modules_.find(name);
         if (found == all_.modules_.end()) return;
         const auto& module = found->second;
         for (auto* const file : module.extensions) open(file, how);
-        if (!module.read) return;
         const auto package = module.is_package ? name : parent_of(name);
-        for (const auto& load : loads_of(module.read()))
+        for (const auto& load : loads)
             follow(load, package, load.is_optional ? Loading::optional : how);
     }
 
@@ -89,9 +119,9 @@ private:
         }
         import(absolute_name(package, load.name), how);
         // SWIG's wrappers give the bare name of the extension that lies beside them.
+        if (load.kind != PythonLoad::Kind::call) return;
         const auto beside = all_.modules_.find(package + '.' + load.name);
-        if (load.kind == PythonLoad::Kind::call && beside != all_.modules_.end() &&
-            !beside->second.extensions.empty())
+        if (beside != all_.modules_.end() && !beside->second.extensions.empty())
             import(beside->first, how);
     }
 
@@ -110,7 +140,9 @@ private:
     }
 
     const PythonModules& all_;
-    std::map<std::string, Loading> imported_;
+    FindingsCache& cache_;
+    std::unordered_set<std::string_view> names_;  ///< of all modules; most imports are of none
+    std::unordered_map<std::string, Loading> imported_;
     Strings pending_;
     Loadings opened_;
 };
@@ -153,8 +185,8 @@ std::vector<LinkedFile*> PythonModules::loose_files(const std::string& top_name)
     return files;
 }
 
-Loadings PythonModules::opened_by(const Strings& top_names) const {
-    return Importer(*this).run(top_names);
+Loadings PythonModules::opened_by(const Strings& top_names, FindingsCache& cache) const {
+    return Importer(*this, cache).run(top_names);
 }
 
 }  // namespace tfhpc

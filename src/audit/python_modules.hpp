@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "audit/findings_cache.hpp"
 #include "audit/linkage.hpp"
 
 namespace tfhpc {
@@ -23,7 +24,7 @@ bool is_in_optional_folder(const fs::path& name);
 /// Python, the first module of a name wins.
 class PythonModules {
 public:
-    /// `read` is called only if the module is imported.
+    /// `read` is called only if the module is imported, and on any thread.
     void add_source(std::string_view path, std::function<std::string()> read);
     void add_binary(std::string_view path, LinkedFile* file);
 
@@ -34,7 +35,7 @@ public:
     [[nodiscard]] std::vector<LinkedFile*> loose_files(const std::string& top_name) const;
 
     /// The files that importing these names dlopens, without the libraries that they link.
-    [[nodiscard]] Loadings opened_by(const Strings& top_names) const;
+    [[nodiscard]] Loadings opened_by(const Strings& top_names, FindingsCache& cache) const;
 
 private:
     class Importer;

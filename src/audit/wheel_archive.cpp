@@ -8,7 +8,6 @@
 
 #include <cstdlib>
 
-#include "audit/memory.hpp"
 #include "support/text.hpp"
 
 namespace tfhpc {
@@ -30,9 +29,11 @@ ZipStream open_member(const WheelArchive& archive, zip_t* zip, const WheelArchiv
 }
 
 /// Maps memory with huge pages if possible, since faulting in small ones costs as much as
-/// inflating.
+/// inflating. Small amounts come from the heap, whose pages are used again.
 std::shared_ptr<char> map_memory(std::size_t size, const Descriptor& file = Descriptor()) {
-    size = std::max<std::size_t>(size, 1);
+    constexpr std::size_t huge_page = 2 * mebibyte;
+    if (!file && size < huge_page / 2) return {new char[size], std::default_delete<char[]>()};
+    if (!file) size = (size + huge_page - 1) / huge_page * huge_page;
     void* const start = ::mmap(nullptr, size, PROT_READ | PROT_WRITE,
                                file ? MAP_SHARED : MAP_PRIVATE | MAP_ANONYMOUS, file.get(), 0);
     if (start == MAP_FAILED) throw std::bad_alloc();
@@ -108,8 +109,9 @@ void WheelArchive::stream(const Member& member,
     }
 }
 
-/// libdeflate is three times as fast as zlib, and needs all of the member at once.
-void WheelArchive::inflate_whole(const Member& member, char* plain) const {
+/// libdeflate is three times as fast as zlib, and needs all of the member at once. Returns the
+/// deflated bytes.
+Piece WheelArchive::inflate_whole(const Member& member, char* plain) const {
     const auto packed = map_memory(member.deflated_size);
     std::unique_lock lock(mutex_);
     const auto got = zip_fread(open_member(*this, zip_.get(), member, ZIP_FL_COMPRESSED).get(),
@@ -124,12 +126,12 @@ void WheelArchive::inflate_whole(const Member& member, char* plain) const {
         libdeflate_crc32(0, plain, member.size) != member.crc) {
         refuse(member.name + " is damaged, or not of the size that its header says");
     }
+    return bytes_in_memory(packed, static_cast<std::size_t>(got))(0, member.deflated_size);
 }
 
 void WheelArchive::read(const Member& member,
                         const std::function<void(std::string_view)>& take) const {
-    if (member.size < mebibyte || member.size > most_in_memory() || !suits_libdeflate(member))
-        return stream(member, take);
+    if (member.size > most_in_memory() || !suits_libdeflate(member)) return stream(member, take);
     const auto plain = map_memory(member.size);
     inflate_whole(member, plain.get());
     take({plain.get(), member.size});
@@ -150,19 +152,16 @@ std::string WheelArchive::text_of(const Member& member) const {
     return text;
 }
 
-std::shared_ptr<char> WheelArchive::unpack(const Member& member) const {
+WheelArchive::Unpacked WheelArchive::unpack(const Member& member) const {
     if ((unpacked_ += member.size) > most_in_memory()) {
         unpacked_ -= member.size;
-        return nullptr;
+        return {};
     }
-    auto whole = map_memory(member.size);
-    if (suits_libdeflate(member)) {
-        inflate_whole(member, whole.get());
-    } else {
-        char* end = whole.get();
-        stream(member, [&](std::string_view bytes) { end = std::ranges::copy(bytes, end).out; });
-    }
-    return whole;
+    const auto whole = map_memory(member.size);
+    if (suits_libdeflate(member)) return {whole, inflate_whole(member, whole.get())};
+    char* end = whole.get();
+    stream(member, [&](std::string_view bytes) { end = std::ranges::copy(bytes, end).out; });
+    return {whole, bytes_in_memory(whole, member.size)(0, member.size)};
 }
 
 void WheelArchive::extract(const Member& member, const fs::path& path) const {
@@ -173,7 +172,8 @@ void WheelArchive::extract(const Member& member, const fs::path& path) const {
     if (member.size > most_in_memory() && suits_libdeflate(member) && !memory_limit()) {
         errno = ::posix_fallocate(file.get(), 0, static_cast<off_t>(member.size));
         if (errno != 0) throw_system_error("write", path);
-        return inflate_whole(member, map_memory(member.size, file).get());
+        inflate_whole(member, map_memory(member.size, file).get());
+        return;
     }
     read(member, [&](std::string_view bytes) {
         if (!write_all(file.get(), bytes)) throw_system_error("write", path);

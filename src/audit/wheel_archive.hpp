@@ -6,7 +6,7 @@
 #include <memory>
 #include <mutex>
 
-#include "support/files.hpp"
+#include "audit/memory.hpp"
 
 struct zip;
 
@@ -38,8 +38,12 @@ public:
     [[nodiscard]] std::string text_of(const Member& member) const;
     [[nodiscard]] bool starts_with(const Member& member, std::string_view start) const;
 
+    struct Unpacked {
+        std::shared_ptr<char> bytes;
+        Piece stored;  ///< the same or, which is less to digest, as the archive has it
+    };
     /// A member's whole content. Null once 512 MiB are unpacked in all, or less under a limit.
-    [[nodiscard]] std::shared_ptr<char> unpack(const Member& member) const;
+    [[nodiscard]] Unpacked unpack(const Member& member) const;
 
     /// Writes a member to a file, and makes the directories above that.
     void extract(const Member& member, const fs::path& path) const;
@@ -49,7 +53,7 @@ public:
 private:
     [[nodiscard]] Member describe(std::uint64_t index) const;
     void stream(const Member& member, const std::function<void(std::string_view)>& take) const;
-    void inflate_whole(const Member& member, char* plain) const;
+    Piece inflate_whole(const Member& member, char* plain) const;
 
     fs::path path_;
     std::shared_ptr<zip> zip_;

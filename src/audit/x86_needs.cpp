@@ -5,6 +5,7 @@
 #include <bit>
 
 #include "audit/x86_branches.hpp"
+#include "support/json.hpp"
 
 namespace tfhpc {
 namespace {
@@ -82,7 +83,8 @@ private:
     /// Gives `verdict` to each feature in `open` that the marked functions use and that has none.
     void note(Evidence& verdict, const Marks& marks, const std::string& why,
               FeatureMask open = ~FeatureMask()) {
-        for (std::size_t i = 0; i < functions_.size(); ++i) {
+        open &= present_;
+        for (std::size_t i = 0; i < functions_.size() && open.any(); ++i) {
             const auto& function = functions_[i];
             if (!marks[i] || function.undecodable || (function.features & open).none()) continue;
             for (const auto& feature : features_in(function.features & open)) {
@@ -95,7 +97,8 @@ private:
 
     void note_undecodable() {
         for (const auto& function : functions_) {
-            for (const auto& feature : features_in(function.undecodable ? function.features : 0)) {
+            if (!function.undecodable) continue;
+            for (const auto& feature : features_in(function.features)) {
                 if (is_settled(feature)) continue;
                 findings_.undecided[feature] =
                     first_use(image_, function, feature) + "; it may be data";
@@ -258,6 +261,21 @@ private:
 };
 
 }  // namespace
+
+void list_fields(JsonFields& field, IsaFindings& isa) {
+    // A new member must be listed here, or the cache would lose it. This line then fails.
+    auto& [required, undecided, dispatched, guard, large, avx, dispatches, reporters, readers] =
+        isa;
+    field.if_set("required", required);
+    field.if_set("undecided", undecided);
+    field.if_set("dispatched", dispatched);
+    field.if_set("guard", guard);
+    field.if_set("large", large);
+    field.if_set("avx", avx);
+    field.if_set("dispatches", dispatches);
+    field.if_set("reporters", reporters);
+    field.if_set("readers", readers);
+}
 
 IsaFindings find_x86_needs(const ElfImage& image) {
     return Analysis(image).run();

@@ -8,6 +8,8 @@
 
 namespace tfhpc {
 
+class JsonFields;
+
 /// CPU features, each with the evidence for it.
 using Evidence = std::map<std::string, std::string>;
 
@@ -23,7 +25,11 @@ struct IsaFindings {
     bool can_dispatch = false;        ///< it has some means to check the CPU's features
     std::set<Address> cpu_reporters;  ///< functions and variables that report them
     std::set<Address> cpu_readers;    ///< short functions that may return what a query stored
+
+    bool operator==(const IsaFindings&) const = default;
 };
+
+void list_fields(JsonFields& field, IsaFindings& isa);
 
 /// Classifies the features of an x86-64 file. One that cannot dispatch requires all that it has.
 /// Otherwise a small file is judged by its call graph, and a large one mostly by statistics.
