@@ -67,6 +67,12 @@ public:
         : catalog_(catalog), spec_(spec), cluster_(cluster), nodes_(cluster.among(surveyed)) {
         for (const auto& node : nodes_) surveyed_.insert(node.name);
         find_able_nodes();
+        const std::set barred(spec.barred.begin(), spec.barred.end());
+        for (const auto& name : barred) able_.erase(name);
+        surveyed_.insert(barred.begin(), barred.end());
+        // They are no examples of why the job cannot run.
+        if (able_.empty())
+            std::erase_if(nodes_, [&](const Node& node) { return barred.contains(node.name); });
         for (const auto& partition : cluster.partitions)
             admissions_[partition.name] = admit(spec.shape, partition, cluster, able_);
     }

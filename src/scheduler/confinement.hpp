@@ -26,6 +26,7 @@ struct JobSpec {
     bool may_use_features = true;
     /// The job's own script may name any partition, so the unfit nodes of all are kept off.
     bool may_change_partition = false;
+    Strings barred{};  ///< the nodes that the site keeps its modules off, whatever runs there
 
     /// What must run, for messages.
     [[nodiscard]] std::string title() const;
