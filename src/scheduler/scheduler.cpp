@@ -5,7 +5,7 @@ namespace tfhpc {
 Environment job_environment(const Environment& submitter) {
     Environment clean(
         {{"PATH", "/usr/local/bin:/usr/bin:/bin"}, {"LANG", "C"}, {"TFHPC_OWN_JOB", "1"}});
-    for (const char* name : {"HOME", "USER", "LOGNAME"}) {
+    for (const char* name : {"HOME", "USER", "LOGNAME", "SUDO_USER"}) {
         if (const auto value = submitter.get(name)) clean.set(name, *value);
     }
     return clean;
