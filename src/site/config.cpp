@@ -1,5 +1,6 @@
 #include "site/config.hpp"
 
+#include "site/settings_part.hpp"
 #include "support/error.hpp"
 #include "support/hostlist.hpp"
 
@@ -55,7 +56,7 @@ JobSize JobSize::or_else(const JobSize& fallback) const {
 SiteConfig load_site_config(const fs::path& file, const IsaTable& isa) {
     SiteConfig config;
     if (!fs::exists(file)) return config;
-    const auto settings = Settings::load(file);
+    const auto settings = load_without_serve(file);
     settings.allow_only({"scheduler", "admins", "slurm", "groups", "survey", "build", "modules",
                          "threads", "jobs", "sge", "pbs", "lsf", "usage", "serve"});
 

@@ -39,7 +39,8 @@ TEST_CASE("each commented line of the shipped site.toml is a valid setting") {
     const auto shipped = site_at("/nonexistent").resources.shipped("site-config/site.toml");
     for (const auto& line : split(read_file(shipped, mebibyte), '\n')) {
         const auto parts = words(line);
-        text += (parts.size() > 2 && parts[2] == "=" ? line.substr(2) : line) + '\n';
+        const bool is_setting = (parts.size() > 2 && parts[2] == "=") || line.starts_with("# [[");
+        text += (is_setting ? line.substr(2) : line) + '\n';
     }
     CHECK(config_of(text).jobs.module == "tensorflow/1.x");
 }
