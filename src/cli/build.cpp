@@ -2,6 +2,7 @@
 #include "cli/command.hpp"
 #include "pipeline/compile.hpp"
 #include "support/console.hpp"
+#include "support/json.hpp"
 
 namespace tfhpc {
 namespace {
@@ -17,7 +18,10 @@ int build(const Site& site, const BuildArguments& arguments) {
     for (const auto& error : outcome.errors) report_error(error);
     if (outcome.can_force)
         report_progress("--force overrides a refusal, and the build's record then says so.");
-    print_text(join(outcome.scripts, "\n"));
+    if (arguments.dry_run) {
+        print_text(arguments.follow.json ? json_text({{"scripts", outcome.scripts}})
+                                         : join(outcome.scripts, "\n"));
+    }
     const int status =
         arguments.dry_run ? exit_yes : follow_and_report(site, outcome.attempts, arguments.follow);
     return status == exit_yes && !outcome.errors.empty() ? exit_no : status;
@@ -48,10 +52,12 @@ Command build_command() {
             .summary = "Compile, check, prove and publish a wheel for each group",
             .example = "tfhpc build example-op\ntfhpc build tensorflow-1.12 --dry-run --target avx",
             .options = list,
-            .run = [arguments](const Context& context) {
-                return build(arguments->dry_run ? context.site() : context.site_to_write(),
-                             *arguments);
-            }};
+            .run =
+                [arguments](const Context& context) {
+                    return build(arguments->dry_run ? context.site() : context.site_to_write(),
+                                 *arguments);
+                },
+            .changes_site = true};
 }
 
 }  // namespace tfhpc

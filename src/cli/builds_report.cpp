@@ -16,6 +16,8 @@ namespace {
 
 constexpr std::size_t log_lines_shown = 25;
 
+}  // namespace
+
 void report_failure(const Site& site, const BuildRecord& build) {
     if (build.failed_job) {
         const auto log = build.output(*build.failed_job, ".log");
@@ -35,8 +37,6 @@ void report_failure(const Site& site, const BuildRecord& build) {
     if (build.is_rehearsal()) outcome = " did not pass: ";
     report_error(Error(build.module() + outcome + build.detail, how_to_go_on(build)));
 }
-
-}  // namespace
 
 int follow_and_report(const Site& site, const std::vector<Attempt>& attempts,
                       const FollowOptions& options) {

@@ -15,6 +15,9 @@ struct FollowOptions {
 /// Names the builds that were up to date or under way already.
 void report_unchanged(const std::vector<Attempt>& attempts);
 
+/// Reports why a build has not succeeded, with the end of its failed job's log.
+void report_failure(const Site& site, const BuildRecord& build);
+
 /// Waits for the builds, unless told not to, and prints how they stand. Returns the exit status.
 int follow_and_report(const Site& site, const std::vector<Attempt>& attempts,
                       const FollowOptions& options);

@@ -22,7 +22,11 @@ struct Context {
     fs::path prefix;  ///< where tfhpc is installed
 
     [[nodiscard]] SiteLayout layout() const { return locate_site(site_flag, environment); }
-    [[nodiscard]] Site site() const { return Site::open(layout(), prefix, environment); }
+    [[nodiscard]] Site site() const {
+        auto opened = Site::open(layout(), prefix, environment);
+        if (site_flag) opened.program = opened.command({"--site", opened.layout.root});
+        return opened;
+    }
     /// Also sets the umask, so that the site's users can read all that the command creates.
     [[nodiscard]] Site site_to_write() const {
         undo_umask(layout(), ::umask(022));
@@ -111,7 +115,8 @@ Command manual_command(const std::vector<Command>& commands);
 std::string command_name_in(const Strings& arguments);
 
 /// Runs the command that the arguments choose, prints any error, and returns the exit status.
-/// `prefix` is where tfhpc is installed.
+/// With --json, it adds `changed` and any `error` to the command's JSON. `prefix` is where tfhpc is
+/// installed.
 int run_command_line(const std::vector<Command>& commands, const Strings& arguments,
                      const fs::path& prefix);
 

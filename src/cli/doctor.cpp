@@ -17,19 +17,17 @@ struct DoctorOptions {
 int doctor(const Context& context, const DoctorOptions& options) {
     const auto root = context.layout().root;
     ::umask(022);
-    const auto open = [&] {
-        auto site = context.site();
-        if (context.site_flag) site.program += " --site " + shell_word(root.string());
-        return site;
-    };
+    const auto open = [&] { return context.site(); };
     const auto diagnoses = examine_site(context.layout(), open, !options.no_jobs);
     const auto problems =
         static_cast<std::size_t>(std::ranges::count_if(diagnoses, &Diagnosis::is_problem));
     auto list = Json::array();
     std::vector<Strings> rows;
-    for (const auto& [id, what, command, is_problem] : diagnoses) {
+    for (const auto& [id, what, command, is_problem, module, nodes] : diagnoses) {
         list.push_back({{"id", id},
                         {"severity", is_problem ? "problem" : "note"},
+                        {"module", module.empty() ? Json() : Json(module)},
+                        {"nodes", nodes},
                         {"cause", what},
                         {"command", command}});
         rows.push_back({is_problem ? "Problem" : "Note", one_line(what)});

@@ -26,8 +26,7 @@ int fetch_conda_package(const Site& site, const FetchOptions& options) {
     return installation.unserved.empty() ? exit_yes : exit_no;
 }
 
-int fetch(Site site, const FetchOptions& options) {
-    if (options.output) site.config.build.downloads = absolute_path(*options.output);
+int fetch_either(const Site& site, const FetchOptions& options) {
     const auto& words = options.words;
     if (names_a_package(words.package, Packages(site.resources)))
         return fetch_conda_package(site, options);
@@ -40,6 +39,38 @@ int fetch(Site site, const FetchOptions& options) {
                    ? json_text({{"directory", site.downloads().string()}, {"not_fetched", left}})
                    : "Fetched into " + site.downloads().string() + '\n');
     return exit_yes;
+}
+
+/// A download has a folder that is named after its checksum, and so has a tool or a base.
+std::vector<fs::path> all_that_is_fetched(const Site& site) {
+    std::vector<fs::path> all;
+    for (const auto& top :
+         {site.downloads(), site.layout.tools(), site.layout.bases(), site.layout.sources()}) {
+        for (const auto& entry : list_directory(top)) {
+            all.push_back(entry);
+            append(all, list_directory(entry));
+        }
+    }
+    return all;
+}
+
+int fetch(Site site, const FetchOptions& options) {
+    if (options.output) site.config.build.downloads = absolute_path(*options.output);
+    const auto before = all_that_is_fetched(site);
+    const auto log = [&](const std::string& how_much) {
+        if (all_that_is_fetched(site) != before) {
+            site.log_change("fetched " + how_much + options.words.package + " into " +
+                            site.downloads().string());
+        }
+    };
+    try {
+        const int status = fetch_either(site, options);
+        log("");
+        return status;
+    } catch (const Error&) {
+        log("part of ");
+        throw;
+    }
 }
 
 }  // namespace
@@ -64,9 +95,9 @@ Command fetch_command() {
                 "tfhpc fetch tensorflow-1.12 --target avx -o /media/disk/downloads\n"
                 "tfhpc fetch tensorflow/2.19 --target sse4 --target avx2 -o /media/disk/downloads",
             .options = list,
-            .run = [options](const Context& context) {
-                return fetch(context.site_to_write(), *options);
-            }};
+            .run = [options](
+                       const Context& context) { return fetch(context.site_to_write(), *options); },
+            .changes_site = true};
 }
 
 }  // namespace tfhpc

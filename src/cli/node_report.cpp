@@ -65,9 +65,8 @@ std::string nodes_table(const Site& site, const std::vector<SurveyedNode>& nodes
     return format_table(rows);
 }
 
-}  // namespace
-
-Json node_json(const Site& site, const Catalog& catalog, const SurveyedNode& surveyed) {
+Json node_json(const Site& site, const Catalog& catalog, MissingBuilds& missing,
+               const SurveyedNode& surveyed) {
     const auto& node = surveyed.node;
     const auto target = site.policy.group_of(node);
     Json json{{"node", nullptr},
@@ -75,16 +74,16 @@ Json node_json(const Site& site, const Catalog& catalog, const SurveyedNode& sur
               {"isa", target ? Json(target->level.name) : Json()},
               {"group", target ? Json(target->name()) : Json()}};
     json.update(Json(node));
+    json["excluded"] = site.excludes(node.name);
     json["changes"] = surveyed.changes;
     json["builds"] = builds_on(catalog, node);
-    json["to_build"] =
-        commands_for_missing_builds(catalog, site.policy, site.resources.recipe_names(), node);
+    json["to_build"] = missing.commands_for(node);
     return json;
 }
 
-std::string node_report(const Site& site, const SurveyedNode& surveyed) {
+std::string node_report(const Site& site, const Catalog& catalog, MissingBuilds& missing,
+                        const SurveyedNode& surveyed) {
     const auto& node = surveyed.node;
-    const auto catalog = site.catalog();
     std::vector<Strings> rows;
     if (!node.name.empty()) rows.push_back({"Node", node.name});
     rows.push_back({"CPU", fmt::format("{} ({}, {})", node.cpu_model.value_or("unnamed"),
@@ -100,10 +99,18 @@ std::string node_report(const Site& site, const SurveyedNode& surveyed) {
     const auto builds = builds_on(catalog, node);
     rows.push_back(
         {"Builds", builds.empty() ? "none that runs here is published" : join(builds, " ")});
-    for (const auto& command :
-         commands_for_missing_builds(catalog, site.policy, site.resources.recipe_names(), node))
-        rows.push_back({"To build", command});
+    if (site.excludes(node.name)) rows.push_back({"Excluded", "by groups.exclude in site.toml"});
+    for (const auto& command : missing.commands_for(node)) rows.push_back({"To build", command});
     return format_table(rows);
+}
+
+}  // namespace
+
+void print_node(const Site& site, const SurveyedNode& surveyed, bool json) {
+    const auto catalog = site.catalog();
+    MissingBuilds missing(site, catalog);
+    print_text(json ? json_text(node_json(site, catalog, missing, surveyed))
+                    : node_report(site, catalog, missing, surveyed));
 }
 
 void print_nodes(const Site& site, const SurveyResults& results, bool json) {
@@ -117,7 +124,9 @@ void print_nodes(const Site& site, const SurveyResults& results, bool json) {
     if (json) {
         const auto catalog = site.catalog();
         auto list = Json::array();
-        for (const auto& surveyed : nodes) list.push_back(node_json(site, catalog, surveyed));
+        MissingBuilds missing(site, catalog);
+        for (const auto& surveyed : nodes)
+            list.push_back(node_json(site, catalog, missing, surveyed));
         print_text(json_text({{"nodes", list}, {"not_surveyed", missed}}));
         return;
     }

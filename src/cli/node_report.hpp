@@ -5,10 +5,9 @@
 // How surveyed nodes are shown.
 namespace tfhpc {
 
-Json node_json(const Site& site, const Catalog& catalog, const SurveyedNode& surveyed);
-
-/// All about one node, ending with its group, the builds that run on it, and how to get the rest.
-std::string node_report(const Site& site, const SurveyedNode& surveyed);
+/// Prints all about one node, ending with its group, the builds that run on it, and how to get the
+/// rest.
+void print_node(const Site& site, const SurveyedNode& surveyed, bool json);
 
 /// Prints a row for each set of like nodes, and then changes, warnings and the nodes that were
 /// missed.

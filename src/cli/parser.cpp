@@ -2,6 +2,7 @@
 #include <CLI/CLI.hpp>
 
 #include "cli/command.hpp"
+#include "cli/json_result.hpp"
 #include "support/console.hpp"
 
 namespace tfhpc {
@@ -51,10 +52,9 @@ std::size_t skip_options(const Strings& arguments, std::size_t at,
     return std::min(at, arguments.size());
 }
 
-const Command* find_command(const std::vector<Command>& commands, const std::string& name) {
+[[noreturn]] void refuse_command(const std::vector<Command>& commands, const std::string& name) {
     Strings known;
     for (const auto& command : commands) {
-        if (command.name == name) return &command;
         if (!command.summary.empty()) known.push_back(command.name);
     }
     throw InputError("there is no command '" + name + "'", suggest(name, known, "commands"));
@@ -73,13 +73,19 @@ void take_tail(const Command& command, Strings& arguments, std::size_t from, Con
 }
 
 /// Fills in the chosen command's options and the context's site. Returns that command, or null if
-/// all that was asked for was help or the version.
+/// all that was asked for was help or the version. `json` is begun first, since a mistake in the
+/// command line is JSON too.
 const Command* parse_command_line(const std::vector<Command>& commands, Strings arguments,
-                                  Context& context) {
+                                  Context& context, std::optional<JsonResult>& json) {
     const auto at = skip_options(arguments, 0, {site_option(context)});
-    const auto* chosen = at < arguments.size() ? find_command(commands, arguments[at]) : nullptr;
+    const auto named = std::ranges::find(commands, command_name_in(arguments), &Command::name);
+    const auto* chosen = named != commands.end() ? &*named : nullptr;
     if (chosen != nullptr && chosen->tail != nullptr)
         take_tail(*chosen, arguments, at + 1, context);
+    const auto operands = std::ranges::find(arguments, "--");
+    if (std::find(arguments.begin(), operands, "--json") != operands)
+        json.emplace(chosen != nullptr && chosen->changes_site);
+    if (chosen == nullptr && at < arguments.size()) refuse_command(commands, arguments[at]);
 
     CLI::App app(
         "Gives each kind of node in a cluster its best TensorFlow, and serves it as modules.",
@@ -99,9 +105,11 @@ const Command* parse_command_line(const std::vector<Command>& commands, Strings 
         std::reverse(arguments.begin(), arguments.end());
         app.parse(arguments);
     } catch (const CLI::CallForVersion& version) {
+        json.reset();
         print_line(version.what());
         return nullptr;
     } catch (const CLI::Success&) {
+        json.reset();
         print_text(app.help());
         return nullptr;
     } catch (const CLI::ParseError& error) {
@@ -114,6 +122,18 @@ const Command* parse_command_line(const std::vector<Command>& commands, Strings 
     return chosen;
 }
 
+int status_of(const std::function<int()>& work) {
+    try {
+        return work();
+    } catch (const InputError& error) {
+        report_error(error);
+        return exit_bad_input;
+    } catch (const std::exception& error) {
+        report_error(error);
+    }
+    return exit_no;
+}
+
 }  // namespace
 
 std::string command_name_in(const Strings& arguments) {
@@ -124,17 +144,16 @@ std::string command_name_in(const Strings& arguments) {
 
 int run_command_line(const std::vector<Command>& commands, const Strings& arguments,
                      const fs::path& prefix) {
-    try {
+    std::optional<JsonResult> json;
+    const int status = status_of([&] {
         Context context{Environment::of_this_process(), {}, prefix};
-        const auto* command = parse_command_line(commands, arguments, context);
+        const auto* command = parse_command_line(commands, arguments, context, json);
         return command == nullptr ? exit_yes : command->run(context);
-    } catch (const InputError& error) {
-        report_error(error);
-        return exit_bad_input;
-    } catch (const std::exception& error) {
-        report_error(error);
-    }
-    return exit_no;
+    });
+    return status_of([&] {
+        if (json) json->print();
+        return status;
+    });
 }
 
 }  // namespace tfhpc

@@ -45,10 +45,10 @@ void check_options(const SurveyOptions& given) {
 
 int survey_one(const Site& site, const SurveyOptions& options) {
     const auto surveyed = survey_one_node(site, options);
-    print_text(options.json ? json_text(node_json(site, site.catalog(), surveyed))
-                            : node_report(site, surveyed));
+    print_node(site, surveyed, options.json);
     try {
-        if (options.saves()) report_progress("Saved in " + site.save_node(surveyed.node).string());
+        if (options.saves())
+            report_progress("Saved in " + SurveySaver(site).save(surveyed).string());
     } catch (const NewerFormatError&) {
         throw;
     } catch (const Error& error) {
@@ -74,7 +74,9 @@ int survey_without_site(Context context, SurveyOptions options) {
     const bool would_save = options.saves();
     context.site_flag = "/dev/null/none";
     options.no_save = true;
-    survey_one(context.site(), options);
+    auto no_site = context.site();
+    no_site.program = "tfhpc";
+    survey_one(no_site, options);
     const Error error("this user may not read the site " + root.string() +
                           ", so nothing is saved or known of its builds",
                       ingest_later);
@@ -90,7 +92,7 @@ int survey(const Context& context, const SurveyOptions& options) {
     };
     if (options.cluster || !options.ingest.empty()) return survey_many(site(), options);
     if (options.forget) {
-        const auto forgotten = forget_nodes(context.site(), *options.forget);
+        const auto forgotten = forget_nodes(context.site_to_follow(), *options.forget);
         print_text(options.json ? json_text({{"forgotten", forgotten}})
                                 : "Forgot " + compress_hostlist(forgotten) + '\n');
         return exit_yes;
@@ -136,7 +138,8 @@ Command survey_command() {
                 "tfhpc survey --cluster\n"
                 "ssh old grep -m1 flags /proc/cpuinfo | tfhpc survey --cpuinfo - --name old",
             .options = list,
-            .run = [options](const Context& context) { return survey(context, *options); }};
+            .run = [options](const Context& context) { return survey(context, *options); },
+            .changes_site = true};
 }
 
 }  // namespace tfhpc

@@ -1,7 +1,8 @@
 #pragma once
 
-#include "model/catalog.hpp"
-#include "model/groups.hpp"
+#include "site/conda_table.hpp"
+#include "site/recipe.hpp"
+#include "site/site.hpp"
 
 // What a site has for one node, and what it lacks.
 namespace tfhpc {
@@ -9,9 +10,33 @@ namespace tfhpc {
 /// The modules of the published builds that nothing keeps from running on a node.
 Strings builds_on(const Catalog& catalog, const Node& node);
 
-/// For each published version that lacks the build which this node should get, a command that makes
-/// it. `recipes` are the names of the site's recipes.
-Strings commands_for_missing_builds(const Catalog& catalog, const GroupPolicy& policy,
-                                    const Strings& recipes, const Node& node);
+/// A catalog of each version's builds alone, by the version's module. A choice in one of these
+/// takes no longer as the site grows.
+std::map<std::string, Catalog> catalogs_by_version(const Catalog& catalog);
+
+/// Finds the commands that make the builds which nodes lack. Each makes the very version that is
+/// missing, and is one that tfhpc is not known to refuse.
+class MissingBuilds {
+public:
+    MissingBuilds(const Site& site, const Catalog& catalog)
+        : site_(site), versions_(catalogs_by_version(catalog)) {}
+
+    /// The arguments that give a node a build of a version that it cannot run, if there is a way.
+    std::optional<Strings> arguments_for(const std::string& version_module, const Node& node);
+
+    /// The commands for each version that does not run on the node, or that its recipe could
+    /// compile for the node better. Versions with an end date are left as they are.
+    Strings commands_for(const Node& node);
+
+private:
+    std::optional<Recipe> best_recipe(const std::string& name, const Node& node);
+
+    const Site& site_;
+    std::map<std::string, Catalog> versions_;
+    /// By name and target. Empty if the recipe cannot be built for that target.
+    std::map<std::pair<std::string, std::string>, std::optional<Recipe>> recipes_;
+    std::optional<Strings> recipe_names_;
+    std::optional<CondaTable> conda_;
+};
 
 }  // namespace tfhpc

@@ -3,11 +3,29 @@
 #include <unistd.h>
 
 #include "support/files.hpp"
+#include "support/held_output.hpp"
 
 namespace tfhpc {
+namespace {
+
+HeldOutput* held_output = nullptr;
+
+}  // namespace
+
+HeldOutput::HeldOutput() {
+    held_output = this;
+}
+
+HeldOutput::~HeldOutput() {
+    held_output = nullptr;
+}
 
 void print_text(std::string_view text) {
-    if (!write_all(STDOUT_FILENO, text)) throw_system_error("write", "standard output");
+    if (held_output != nullptr) {
+        held_output->text += text;
+    } else if (!write_all(STDOUT_FILENO, text)) {
+        throw_system_error("write", "standard output");
+    }
 }
 
 void print_line(std::string_view line) {
@@ -50,6 +68,8 @@ void report_error(const std::exception& error) {
     report_progress(std::string("tfhpc: error: ") + error.what());
     const auto* ours = dynamic_cast<const Error*>(&error);
     if (ours != nullptr && !ours->hint().empty()) report_progress(indented(ours->hint(), 2));
+    if (held_output != nullptr)
+        held_output->errors.push_back(ours != nullptr ? *ours : Error(error.what()));
 }
 
 }  // namespace tfhpc

@@ -50,26 +50,24 @@ std::map<std::string, const ClusterNode*> one_of_each_kind(const std::vector<Clu
     return samples;
 }
 
-void infer(const Site& site, const ClusterNode& known, const Node& model,
-           const SurveyRequest& request, SurveyResults& results) {
+void infer(const Site& site, const ClusterNode& known, const Node& model, SurveyResults& results) {
     auto node = model;
     node.name = known.name;
     node.inferred_from = model.name;
     // A guess never replaces a survey.
     if (const auto own = site.node(known.name); own && !own->inferred_from) node = *own;
-    if (node.inferred_from && !request.no_save) site.save_node(node);
     results.nodes[known.name] = {node};
 }
 
 void infer_the_rest(const Site& site, const std::vector<ClusterNode>& nodes,
-                    const SurveyRequest& request, SurveyResults& results) {
+                    SurveyResults& results) {
     const auto& seen = results.nodes;
     const auto samples = one_of_each_kind(nodes, seen);
     for (const auto& known : nodes) {
         if (seen.contains(known.name) || results.missed.contains(known.name)) continue;
         const auto& sample = samples.at(known.kind)->name;
         if (seen.contains(sample)) {
-            infer(site, known, seen.at(sample).node, request, results);
+            infer(site, known, seen.at(sample).node, results);
         } else {
             results.missed[known.name] = {"no node of its kind answered"};
         }
@@ -79,7 +77,7 @@ void infer_the_rest(const Site& site, const std::vector<ClusterNode>& nodes,
 /// Waking a node costs time, and in a cloud money. So one that is off is taken to be like the least
 /// capable of the surveyed nodes that slurm.conf describes in the same way.
 void infer_those_powered_off(const Site& site, const std::vector<ClusterNode>& nodes,
-                             const SurveyRequest& request, SurveyResults& results) {
+                             SurveyResults& results) {
     std::map<std::string, Node> models;
     for (const auto& known : nodes) {
         const auto seen = results.nodes.find(known.name);
@@ -98,7 +96,7 @@ void infer_those_powered_off(const Site& site, const std::vector<ClusterNode>& n
             to_wake.emplace(known.configured_kind, known.name);
             continue;
         }
-        infer(site, known, models.at(known.configured_kind), request, results);
+        infer(site, known, models.at(known.configured_kind), results);
         results.missed.erase(known.name);
         inferred.push_back(known.name);
     }
@@ -111,6 +109,15 @@ void infer_those_powered_off(const Site& site, const std::vector<ClusterNode>& n
                     site.command({"survey", "--cluster", "--wait", "15m", "--nodes",
                                   compress_hostlist(names)}) +
                     "`. The next survey then infers the rest.");
+}
+
+/// Such a node may not even mount the site.
+void pass_over_excluded(const Site& site, std::vector<ClusterNode>& nodes) {
+    const auto is_excluded = [&](const ClusterNode& node) { return site.excludes(node.name); };
+    const auto names = mapped(filtered(nodes, is_excluded), &ClusterNode::name);
+    if (names.empty()) return;
+    report_progress("Passing over " + compress_hostlist(names) + ", as groups.exclude says");
+    std::erase_if(nodes, is_excluded);
 }
 
 }  // namespace
@@ -154,7 +161,8 @@ SurveyResults survey_through_slurm(const Site& site, const SurveyRequest& reques
     ProbeJobs survey;
     survey.timeout = timeout(site, request);
     auto& slurm = site.slurm();
-    const auto nodes = chosen_nodes(slurm.cluster(), request);
+    auto nodes = chosen_nodes(slurm.cluster(), request);
+    if (!request.nodes) pass_over_excluded(site, nodes);
     SurveyResults results{already_seen(site, nodes, request)};
     auto& seen = results.nodes;
     survey.nodes = nodes_to_probe(nodes, results, request.sample);
@@ -166,6 +174,7 @@ SurveyResults survey_through_slurm(const Site& site, const SurveyRequest& reques
         report_progress("Surveying " + counted(survey.nodes.size(), "node") + " through Slurm");
 
     const Interpreter interpret(site);
+    SurveySaver saver(site);
     survey.prepare(site);
     if (request.partition) survey.partition = request.partition;
     survey.wakes_nodes = request.nodes.has_value();
@@ -178,15 +187,18 @@ SurveyResults survey_through_slurm(const Site& site, const SurveyRequest& reques
             node.warnings.push_back(mismatch);
         auto sighting = compare_with_record(site, std::move(node));
         if (seen.contains(known.name)) sighting.changes = seen.at(known.name).changes;
+        if (!request.no_save) saver.save(sighting);
         const auto& kept = (seen[known.name] = std::move(sighting)).node;
-        if (!request.no_save) site.save_node(kept);
         report_progress(
             fmt::format("[{}/{}] {}", seen.size() - earlier, survey.nodes.size(), kept.name));
         return kept.gpu_status == GpuStatus::hidden && kept.has_unknown_gpus();
     };
     results.missed = run_probe_jobs(slurm, survey);
-    if (request.sample) infer_the_rest(site, nodes, request, results);
-    if (!survey.wakes_nodes) infer_those_powered_off(site, nodes, request, results);
+    if (request.sample) infer_the_rest(site, nodes, results);
+    if (!survey.wakes_nodes) infer_those_powered_off(site, nodes, results);
+    for (const auto& [name, surveyed] : seen) {
+        if (surveyed.node.inferred_from && !request.no_save) saver.save(surveyed);
+    }
     results.has_saved = !request.no_save && seen.size() > earlier;
     return results;
 }

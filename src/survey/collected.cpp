@@ -117,6 +117,12 @@ private:
     }
 
     void take(const Json& json, const std::string& place, const std::string& host) {
+        if (json.contains("error") && !json.contains("node")) {
+            const std::string cause = json.at("error").at("cause");
+            if (host.empty()) throw Error(place + " is a survey that failed: " + cause);
+            collected_.silent[host] = cause;
+            return;
+        }
         if (json.value("format", 0) > record_format) {
             throw Error(place + " is of a newer format", "Use the newer tfhpc that wrote it.");
         }

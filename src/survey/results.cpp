@@ -37,6 +37,21 @@ Recording gather(const Site& site, const SurveyRequest& request) {
 
 }  // namespace
 
+fs::path SurveySaver::save(const SurveyedNode& surveyed) {
+    const auto& name = surveyed.node.name;
+    const auto before = read_start(site_.layout.nodes() / (name + ".json"), mebibyte);
+    auto file = site_.save_node(surveyed.node);
+    if (read_start(file, mebibyte) != before) nodes_by_changes_[surveyed.changes].insert(name);
+    return file;
+}
+
+SurveySaver::~SurveySaver() {
+    for (const auto& [changes, names] : nodes_by_changes_) {
+        site_.log_change("surveyed " + compress_hostlist({names.begin(), names.end()}) +
+                         (changes.empty() ? "" : ": " + join(changes, "; ")));
+    }
+}
+
 SurveyedNode compare_with_record(const Site& site, Node node) {
     const auto before = node.name.empty() ? std::nullopt : site.node(node.name);
     keep_what_is_known(before, node);
@@ -66,11 +81,12 @@ SurveyResults ingest_surveys(const Site& site, const Strings& files, const Surve
     for (const auto& [host, last_line] : collected.silent) results.missed[host] = {last_line};
     for (auto& node : collected.nodes)
         results.nodes[node.name].node = node;  // the last survey of a node counts
+    SurveySaver saver(site);
     for (auto& [name, surveyed] : results.nodes) {
         results.missed.erase(name);
         state_partitions(request, surveyed.node);
         surveyed = compare_with_record(site, surveyed.node);
-        if (!request.no_save) site.save_node(surveyed.node);
+        if (!request.no_save) saver.save(surveyed);
     }
     return results;
 }
@@ -78,9 +94,12 @@ SurveyResults ingest_surveys(const Site& site, const Strings& files, const Surve
 Strings forget_nodes(const Site& site, const std::string& hostlist) {
     auto names = expand_hostlist(hostlist);
     std::erase_if(names, [&](const std::string& name) { return !site.forget_node(name); });
-    if (!names.empty()) return names;
-    throw InputError("'" + hostlist + "' is not surveyed in " + site.layout.root.string(),
-                     did_you_mean(hostlist, names_of(site.nodes())));
+    if (names.empty()) {
+        throw InputError("'" + hostlist + "' is not surveyed in " + site.layout.root.string(),
+                         did_you_mean(hostlist, names_of(site.nodes())));
+    }
+    site.log_change("forgot " + compress_hostlist(names));
+    return names;
 }
 
 }  // namespace tfhpc

@@ -35,6 +35,23 @@ struct SurveyResults {
     bool has_saved = false;
 };
 
+/// Saves surveys. When it is destroyed, it logs those that changed a record, in a line for each
+/// kind of change.
+class SurveySaver {
+public:
+    explicit SurveySaver(const Site& site) : site_(site) {}
+    SurveySaver(const SurveySaver&) = delete;
+    SurveySaver& operator=(const SurveySaver&) = delete;
+    ~SurveySaver();
+
+    /// Returns the node's file.
+    fs::path save(const SurveyedNode& surveyed);
+
+private:
+    const Site& site_;
+    std::map<Strings, std::set<std::string>> nodes_by_changes_;
+};
+
 /// Compares a new survey with the site's record, and takes from the record what the survey could
 /// not see.
 SurveyedNode compare_with_record(const Site& site, Node node);

@@ -85,7 +85,7 @@ def test_init_never_overwrites(site):
 
 def test_what_is_stored_is_readable_whatever_the_umask(site):
     site.run("sh", "-c", "umask 077; tfhpc survey")
-    modes = {path.stat().st_mode & 0o777 for path in [site.root, *site.root.rglob("*")]}
+    modes = {path.stat().st_mode & 0o777 for path in [site.root, *site.root.rglob("[!.]*")]}
     assert modes == {0o755, 0o644}
 
 

@@ -31,6 +31,7 @@ def test_a_flags_line_is_enough_to_build_for_another_machine(site):
 
 def test_a_new_node_is_told_its_builds_and_the_command_for_what_is_missing(site, base):
     site.tfhpc("import", kernel_wheel(site.home, "sandybridge"), "--base", base, "--unproved")
+    (site.home / "my op.toml").write_text('extends = "example-op"\npackage = "thing"')
     index = json.loads((site.root / "index.json").read_text())
     index["builds"][0]["recipe"] = "my op.toml"
     site.write("index.json", json.dumps(index))
@@ -54,6 +55,7 @@ def test_a_node_that_changed_shows_the_difference_and_keeps_its_partitions(site)
 def test_what_is_recorded_replays_as_the_same_node(site):
     env = fake_gpus(site.home / "gpu", ["10de:102d"], ["Tesla K80:3.7:102d"])
     live = site.json("survey", "--no-save", "--record", "out", env=env)
+    assert live.pop("changed") is False
     assert site.json("survey", "--ingest", "out/recording.json")["nodes"] == [live]
     replayed = site.json(
         "survey",

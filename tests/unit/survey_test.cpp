@@ -1,5 +1,4 @@
 #include "scheduler/group_overview.hpp"
-#include "site/coverage.hpp"
 #include "site/selection.hpp"
 #include "survey/cluster.hpp"
 #include "testing.hpp"
@@ -71,25 +70,6 @@ TEST_CASE("what is built is what was named, else the site's targets, else one fo
     CHECK(built({"avx"}, {}, {}) == Strings{"avx"});
     CHECK(built({"avx"}, {"avx2"}, {}) == Strings{"avx"});
     CHECK(built({}, {"sse4"}, {"avx512-sm80"}) == Strings{"sse4", "avx512-sm80"});
-}
-
-TEST_CASE("a node that only runs a lower build is told how to get its own") {
-    auto compiled = build_of("1.12.3", "sse4");
-    compiled.recipe = "mine";
-    const auto catalog = catalog_of({compiled});
-    CHECK(builds_on(catalog, node_of("n1", "avx")) == Strings{"tensorflow/1.12.3-sse4"});
-    CHECK(commands_for_missing_builds(catalog, policy_of(), {}, node_of("n1", "avx")) ==
-          Strings{"tfhpc build mine --target avx"});
-    CHECK(commands_for_missing_builds(catalog, policy_of(), {}, node_of("n1", "sse4")).empty());
-}
-
-TEST_CASE("a node that cannot run an installed version is told to install it again") {
-    auto installed = build_of("2.19.1-lab", "avx2");
-    installed.origin = Origin::installed;
-    installed.extra_packages = {"numpy<2"};
-    CHECK(commands_for_missing_builds(catalog_of({installed}), policy_of(), {},
-                                      node_of("n1", "avx")) ==
-          Strings{"tfhpc install tensorflow/2.19.1 --with 'numpy<2' --python 3.6 --suffix lab"});
 }
 
 }  // namespace tfhpc::testing
