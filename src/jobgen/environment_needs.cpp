@@ -40,6 +40,8 @@ Requirements read_environment(const Site& site, const JobSoftware& software, con
     directories.push_back(path);
 
     const auto& shell = site.environment;
+    // cron and Ansible may set neither.
+    const bool has_cache = shell.has_any({"XDG_CACHE_HOME", "HOME"});
     const auto kept =
         fs::path(shell.get("XDG_CACHE_HOME").value_or(shell.text("HOME") + "/.cache")) /
         "tfhpc/environments" / (abbreviated(checksum_of_texts({path})) + ".json");
@@ -51,7 +53,7 @@ Requirements read_environment(const Site& site, const JobSoftware& software, con
     report_progress("Reading the machine code in " + own.prefix);
     auto needs = audit_path(path, setting).needs;
     try {
-        write_record(kept, {{"fingerprint", fingerprint}, {"needs", needs}});
+        if (has_cache) write_record(kept, {{"fingerprint", fingerprint}, {"needs", needs}});
     } catch (const std::exception& error) {
         report_warning(error.what());
     }

@@ -8,6 +8,7 @@
 #include "jobgen/size.hpp"
 #include "jobgen/sweep.hpp"
 #include "launcher/this_node.hpp"
+#include "model/choice.hpp"
 #include "scheduler/slurm.hpp"
 #include "support/console.hpp"
 #include "support/hostlist.hpp"
@@ -16,13 +17,8 @@
 namespace tfhpc {
 namespace {
 
-Confinement place_job(const Site& site, const Catalog& catalog, JobSpec spec, ScriptFormat format,
-                      const std::optional<Cluster>& cluster) {
-    auto nodes = site.nodes();
-    // Without the controller, this machine is taken for a login node unless it has a partition.
-    std::erase_if(nodes, [&](const Node& node) {
-        return !cluster && node.partitions.empty() && node.name == short_host_name();
-    });
+Confinement place_among(std::vector<Node> nodes, const Site& site, const Catalog& catalog,
+                        JobSpec spec, ScriptFormat format, const std::optional<Cluster>& cluster) {
     if (format == ScriptFormat::slurm) return confine_job(catalog, spec, nodes, cluster);
     if (spec.partitions.empty() && spec.preferred) spec.partitions = {*spec.preferred};
     const auto has_a_queue = [](const Node& node) { return !node.partitions.empty(); };
@@ -34,6 +30,47 @@ Confinement place_job(const Site& site, const Catalog& catalog, JobSpec spec, Sc
     }
     const auto place = confine_job(catalog, spec, anywhere, cluster);
     return format == ScriptFormat::pbs ? narrow_for_pbs(site, spec, nodes, place) : place;
+}
+
+/// Says of the nodes which run the module, but take no jobs of it, why they do not count.
+std::string why_others_do_not_count(const Site& site, const Catalog& catalog, const JobSpec& spec,
+                                    const std::vector<Node>& nodes,
+                                    const std::optional<Node>& login) {
+    const auto runs = [&](const Node& node) {
+        return choose(catalog, spec.module, node, {.must_use_gpus = spec.shape.gpus > 0}).is_sure();
+    };
+    std::string text;
+    if (login && runs(*login) && !site.excludes(login->name)) {
+        text = " It runs on this machine, " + login->name +
+               ", which counts as a login node since the survey gave it no partition. `" +
+               site.command({"run", "--module", spec.module, "COMMAND"}) +
+               "` needs no job. If jobs do run here, an admin can say so with `" +
+               site.command({"survey", "--partition", "NAME"}) + "`.";
+    }
+    const auto barred = names_of(
+        filtered(nodes, [&](const Node& node) { return site.excludes(node.name) && runs(node); }));
+    if (!barred.empty())
+        text += " The site keeps its modules off " + compress_hostlist(barred) + '.';
+    return text;
+}
+
+Confinement place_job(const Site& site, const Catalog& catalog, const JobSpec& spec,
+                      ScriptFormat format, const std::optional<Cluster>& cluster) {
+    auto nodes = site.nodes();
+    // Without the controller, this machine is taken for a login node unless it has a partition.
+    std::optional<Node> login;
+    if (const auto here = std::ranges::find(nodes, short_host_name(), &Node::name);
+        !cluster && here != nodes.end() && here->partitions.empty()) {
+        login = *here;
+        nodes.erase(here);
+    }
+    try {
+        return place_among(nodes, site, catalog, spec, format, cluster);
+    } catch (const InputError& error) {
+        if (!std::string_view(error.what()).starts_with(spec.module + ' ')) throw;
+        const auto more = why_others_do_not_count(site, catalog, spec, nodes, login);
+        throw InputError(error.what(), std::string(trim(error.hint() + more)));
+    }
 }
 
 /// Adds the nodes that the user has asked for or excluded.
@@ -138,6 +175,9 @@ UserJob plan_job(const Site& site, const JobgenRequest& typed) {
     job.software = software_of_shell(site, catalog, request.module);
     for (const auto& warning : job.software.warnings) report_warning(warning);
     const auto& modules = job.software.own_modules;
+    for (const auto& module : modules) {
+        if (const auto notice = catalog.notice_for(module)) report_warning(*notice);
+    }
     const auto cluster =
         job.format == ScriptFormat::slurm ? site.cluster_if_reachable() : std::nullopt;
     plan_sweep(site, request, cluster, job);
@@ -148,7 +188,8 @@ UserJob plan_job(const Site& site, const JobgenRequest& typed) {
                  .own_code = needs_of_environment(site, job.software),
                  // Slurm takes one constraint, and the user's may be any expression.
                  .may_use_features = !request.constraint && !request.nodelist,
-                 .may_change_partition = request.is_only_placed && !request.partition};
+                 .may_change_partition = request.is_only_placed && !request.partition,
+                 .barred = modules.empty() ? Strings{} : site.config.groups.exclude};
     if (const auto& own = spec.own_code;
         own && !job.module() && job.shape.gpus > 0 && own->needs.gpu_code.empty())
         report_warning(own->title + " seems to have no code for GPUs");
