@@ -10,6 +10,8 @@ struct Diagnosis {
     std::string what;
     std::string command;     ///< the shell command that mends it
     bool is_problem = true;  ///< false for a note, which leaves the exit status 0
+    std::string module{};    ///< the version or the build that it is about, if any
+    Strings nodes{};
 };
 
 using Diagnoses = std::vector<Diagnosis>;
@@ -38,7 +40,13 @@ Diagnoses check_modules(const Site& site, const Catalog& catalog);
 /// Stored records that cannot be read.
 Diagnoses check_records(const Site& site, const Catalog& catalog);
 
-/// Builds that are damaged, failed or unproved, and nodes that have none.
+/// Builds that are damaged, changed, failed or unproved, and those whose time is up.
 Diagnoses check_builds(const Site& site, const Catalog& catalog);
+
+/// Nodes that have no build, or cannot use their GPUs.
+Diagnoses check_coverage(const Site& site, const Catalog& catalog);
+
+/// The command that opens site.toml in the admin's editor.
+std::string command_to_edit_settings(const Site& site);
 
 }  // namespace tfhpc

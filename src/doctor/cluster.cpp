@@ -21,16 +21,17 @@ void compare_with_survey(const Site& site, const Cluster& cluster, Diagnoses& fo
     }
     Strings names;
     for (const auto& [name, node] : unseen) {
-        if (!node->partitions.empty()) names.push_back(name);
+        if (!node->partitions.empty() && !site.excludes(name)) names.push_back(name);
     }
     if (!names.empty()) {
         found.push_back({"not-surveyed",
                          "no survey has seen " + compress_hostlist(names) + ", so jobs keep off",
-                         site.command({"survey", "--cluster"})});
+                         site.command({"survey", "--cluster"}), true, "", names});
     }
     if (!gone.empty()) {
         found.push_back({"node-gone", "Slurm no longer has " + compress_hostlist(gone),
-                         site.command({"survey", "--forget", compress_hostlist(gone)}), false});
+                         site.command({"survey", "--forget", compress_hostlist(gone)}), false, "",
+                         gone});
     }
 }
 
@@ -39,7 +40,8 @@ void visit_nodes(const Site& site, Scheduler& slurm, Diagnoses& found) {
     const Interpreter interpret(site);
     ProbeJobs survey;
     survey.prepare(site);
-    survey.nodes = slurm.cluster().nodes;
+    survey.nodes = filtered(slurm.cluster().nodes,
+                            [&](const ClusterNode& node) { return !site.excludes(node.name); });
     survey.timeout =
         std::chrono::seconds(std::min<std::int64_t>(site.config.survey.wait_seconds, 30));
     std::map<std::string, Strings> changed;
@@ -62,23 +64,26 @@ void visit_nodes(const Site& site, Scheduler& slurm, Diagnoses& found) {
         if (cause == Miss::Cause::read_only) {
             found.push_back({"site-read-only",
                              "no job of tfhpc's can run on " + nodes + ": " + reason,
-                             "${EDITOR:-vi} " + shell_word(site.layout.config_file().string())});
+                             command_to_edit_settings(site), true, "", names});
         } else if (cause == Miss::Cause::job_failed) {
             found.push_back({"site-not-seen",
                              nodes + " cannot work in the site: " + reason +
-                                 " Mount it there under the same path, or else drain the node",
+                                 " Mount it there under the same path, name the node in "
+                                 "groups.exclude, or else drain it",
                              "scontrol update nodename=" + shell_word(nodes) +
-                                 " state=drain reason='no tfhpc site'"});
+                                 " state=drain reason='no tfhpc site'",
+                             true, "", names});
         } else {
             found.push_back({"node-not-checked", nodes + " could not be checked (" + reason + ')',
                              "sinfo --Node --long --nodes " + shell_word(nodes),
-                             cause == Miss::Cause::job_refused});
+                             cause == Miss::Cause::job_refused, "", names});
         }
     }
     for (const auto& [changes, names] : changed) {
-        found.push_back(
-            {"node-changed", compress_hostlist(names) + " is not as surveyed: " + changes,
-             site.command({"survey", "--cluster", "--nodes", compress_hostlist(names)})});
+        found.push_back({"node-changed",
+                         compress_hostlist(names) + " is not as surveyed: " + changes,
+                         site.command({"survey", "--cluster", "--nodes", compress_hostlist(names)}),
+                         true, "", names});
     }
 }
 
@@ -100,7 +105,7 @@ void check_rules(const Site& site, Scheduler& slurm, Diagnoses& found) {
         found.push_back({"slurm-private",
                          "PrivateData hides Slurm's nodes or partitions from this account, so they "
                          "are read from slurm.conf, and a node that is down seems busy",
-                         R"(sacctmgr modify user "$USER" set adminlevel=operator)", false});
+                         R"sh(sacctmgr modify user "$(id -un)" set adminlevel=operator)sh", false});
     }
     if (site.config.slurm.work ||
         std::ranges::none_of(cluster.partitions, &Partition::takes_jobs_from_nodes)) {
@@ -128,21 +133,35 @@ void check_stalls(const Site& site, Scheduler& slurm, Diagnoses& found) {
             }))
             continue;
         found.push_back({"build-stalled", build.module() + " has no job left to move it on",
-                         site.command({"status"})});
+                         site.command({"status"}), true, build.module()});
     }
+}
+
+/// A name with a typing mistake in it excludes nothing.
+void check_exclusions(const Site& site, const Strings& in_slurm, Diagnoses& found) {
+    const std::set known(in_slurm.begin(), in_slurm.end());
+    const auto unknown = filtered(site.config.groups.exclude, [&](const std::string& name) {
+        return !known.contains(name) && !(is_plain_name(name) && site.node(name));
+    });
+    if (unknown.empty()) return;
+    found.push_back({"excluded-unknown",
+                     "groups.exclude names " + compress_hostlist(unknown) +
+                         ", which neither the survey nor Slurm knows",
+                     command_to_edit_settings(site), false, "", unknown});
 }
 
 }  // namespace
 
 Diagnoses check_cluster(const Site& site, bool sends_jobs) {
+    Diagnoses found;
     if (!site.uses_slurm()) {
+        check_exclusions(site, {}, found);
         if (site.config.scheduler || std::ranges::none_of(site.nodes(), &Node::from_slurm))
-            return {};
+            return found;
         return {{"slurm-not-found",
                  "the nodes were surveyed through Slurm, which is not found on this machine now",
                  "module load slurm"}};
     }
-    Diagnoses found;
     try {
         auto& slurm = site.slurm();
         const auto& cluster = slurm.cluster();
@@ -156,6 +175,7 @@ Diagnoses check_cluster(const Site& site, bool sends_jobs) {
             }
         }
         compare_with_survey(site, cluster, found);
+        check_exclusions(site, mapped(cluster.nodes, &ClusterNode::name), found);
         if (sends_jobs && ::access(site.layout.root.c_str(), W_OK) == 0)
             visit_nodes(site, slurm, found);
         check_rules(site, slurm, found);

@@ -23,6 +23,10 @@ void check_template(const fs::path& file) {
 
 }  // namespace
 
+std::string command_to_edit_settings(const Site& site) {
+    return "${EDITOR:-vi} " + shell_word(site.layout.config_file().string());
+}
+
 Diagnosis configuration_diagnosis(const SiteLayout& site, const Error& error) {
     return {"configuration", error.full_text(),
             "${EDITOR:-vi} " +
@@ -55,7 +59,7 @@ Diagnoses check_configuration(const Site& site, const Catalog& catalog) {
             return fs::exists(site.resources.shipped(folder) / file.filename());
         };
         if (!is_shipped("jobscripts") && !is_shipped("jobscripts/legacy") &&
-            !is_shipped("modulefiles")) {
+            !is_shipped("modulefiles") && !is_shipped("site-config")) {
             found.push_back({"configuration", file.string() + " overrides no template",
                              "ls " + shell_word(site.resources.shipped("jobscripts").string()),
                              false});

@@ -16,10 +16,11 @@ Diagnoses examine(const Site& site, bool sends_jobs) {
     const auto catalog = index.value_or(Catalog{});
     auto all = check_configuration(site, catalog);
     const bool has_templates = all.empty();
-    for (const auto& part : {check_records(site, catalog), check_permissions(site, catalog),
-                             check_cluster(site, sends_jobs),
-                             has_templates ? check_modules(site, catalog) : Diagnoses{},
-                             index ? check_builds(site, catalog) : Diagnoses{}})
+    for (const auto& part :
+         {check_records(site, catalog), check_permissions(site, catalog),
+          check_cluster(site, sends_jobs),
+          has_templates ? check_modules(site, catalog) : Diagnoses{},
+          index ? check_builds(site, catalog) : Diagnoses{}, check_coverage(site, catalog)})
         append(all, part);
     return all;
 }

@@ -6,6 +6,7 @@
 #include "pipeline/runtime.hpp"
 #include "render/module_system.hpp"
 #include "render/modulefiles.hpp"
+#include "site/coverage.hpp"
 #include "support/process.hpp"
 #include "support/quote.hpp"
 
@@ -70,22 +71,32 @@ std::string brief_errors(const Outcome& outcome) {
     return join(words(outcome.errors), " ").substr(0, longest);
 }
 
-std::string command_to_edit_settings(const Site& site) {
-    return "${EDITOR:-vi} " + shell_word(site.layout.config_file().string());
-}
-
-void load_each_version(const Site& site, const Catalog& catalog, const ModuleSystem& system,
-                       Diagnoses& found) {
+/// The modulefiles are known to be what their templates give. So versions load alike unless they
+/// differ in package, stage or the modules that they need, and one of each kind is enough. Lmod
+/// reads the whole tree at each start, so to load them all would take quadratic time.
+void load_each_kind(const Site& site, const Catalog& catalog, const ModuleSystem& system,
+                    Diagnoses& found) {
+    std::map<std::tuple<std::string, bool, bool, Strings>, Strings> kinds;
+    for (const auto& [module, version] : catalogs_by_version(catalog)) {
+        Strings needed;
+        for (const auto& build : version.builds) {
+            for (const auto& other : build.base.modules) add_once(needed, other);
+        }
+        const auto& first = version.builds[0];
+        kinds[{first.name.package, first.is_hidden, version.end_of(module).has_value(), needed}]
+            .push_back(module);
+    }
     const std::string look = system.is_lmod() ? "module --ignore_cache spider " : "module show ";
-    std::set<std::string> tried;
-    for (const auto& build : catalog.builds) {
-        const auto module = build.name.version_module();
-        if (!tried.insert(module).second) continue;
-        const auto outcome = try_to_load(site, system, module);
+    for (const auto& [kind, modules] : kinds) {
+        const auto outcome = try_to_load(site, system, modules[0]);
         if (outcome.status == 0) continue;
-        found.push_back({"module-fails", module + " does not load: " + brief_errors(outcome),
-                         look + shell_words(build.base.modules.empty() ? Strings{module}
-                                                                       : build.base.modules)});
+        const auto& needed = std::get<Strings>(kind);
+        const auto others = modules.size() > 1
+                                ? " (like " + counted(modules.size() - 1, "other version") + ')'
+                                : "";
+        found.push_back(
+            {"module-fails", modules[0] + others + " does not load: " + brief_errors(outcome),
+             look + shell_words(needed.empty() ? Strings{modules[0]} : needed), true, modules[0]});
     }
 }
 
@@ -95,6 +106,9 @@ void check_bare_names(const Site& site, const Catalog& catalog, const ModuleSyst
     const auto& wish = site.config.modules.is_default;
     const auto directory = shell_word(site.layout.modulefiles().string());
     for (const auto& [package, folder] : other_modules(site, catalog)) {
+        // With only hidden versions, or its default removed, tfhpc has nothing under the bare name.
+        const auto* usual = catalog.default_of(package);
+        if (usual == nullptr || !catalog.is_released(usual->module())) continue;
         const auto loaded = try_to_load(site, system, package).output;
         const bool is_ours = has_substring(':' + loaded, ':' + package + '/');
         const auto what = "`module load " + package + "` gives ";
@@ -175,7 +189,7 @@ Diagnoses check_modules(const Site& site, const Catalog& catalog) {
         found.push_back(
             {"stale", file->string() + " is missing or out of date", site.command({"modules"})});
     } else if (has_modules) {
-        load_each_version(site, catalog, system, found);
+        load_each_kind(site, catalog, system, found);
         check_bare_names(site, catalog, system, found);
         check_module_in_jobs(site, found);
         check_module_templates(site, system, found);
@@ -187,7 +201,8 @@ Diagnoses check_modules(const Site& site, const Catalog& catalog) {
                          site.command({"modules"})});
     }
     const auto directory = site.layout.modulefiles().string();
-    if (has_modules && !contains(split(site.environment.text("MODULEPATH"), ':'), directory)) {
+    // cron's shell has no MODULEPATH, and `system` then has the one that an admin's last had.
+    if (has_modules && !contains(system.directories(), directory)) {
         found.push_back({"modulepath",
                          "the modules are not on MODULEPATH. Put this in all users' profile",
                          "module use " + shell_word(directory), false});

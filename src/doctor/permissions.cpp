@@ -76,7 +76,7 @@ void check_admins(const Site& site, const WrongModes& wrong, Diagnoses& found) {
     const auto& root = site.layout.root;
     if (site.config.admins && !wrong.admins) {
         found.push_back({"admins", "this machine knows no group " + *site.config.admins,
-                         "${EDITOR:-vi} " + shell_word(site.layout.config_file().string())});
+                         command_to_edit_settings(site)});
     } else if (!wrong.unshared.empty()) {
         struct stat status {};
         ::stat(wrong.unshared[0].c_str(), &status);
@@ -173,12 +173,12 @@ Diagnoses check_permissions(const Site& site, const Catalog& catalog) {
                          "build.proxy has a password, and users must read site.toml. Move the "
                          "login to " +
                              proxy_login_file(site.layout).string(),
-                         "${EDITOR:-vi} " + shell_word(site.layout.config_file().string())});
+                         command_to_edit_settings(site)});
     } else if (has_password(site.layout.config_file())) {
         found.push_back({"credentials",
                          "site.toml has a password, and users must read that file. `tfhpc fetch "
                          "-o` from a private site needs none there",
-                         "${EDITOR:-vi} " + shell_word(site.layout.config_file().string())});
+                         command_to_edit_settings(site)});
     } else if (!wrong.unreadable.empty()) {
         found.push_back({"unreadable", "others cannot read " + first_and_count(wrong.unreadable),
                          change("go+rX", wrong.unreadable)});
@@ -192,7 +192,8 @@ Diagnoses check_permissions(const Site& site, const Catalog& catalog) {
             found.push_back({"unreadable",
                              "others cannot reach the base of " + build.name.version_module(),
                              "chmod go+x " + shell_words(shut) + " && chmod -R go+rX " +
-                                 shell_word(base.prefix)});
+                                 shell_word(base.prefix),
+                             true, build.name.version_module()});
         }
     }
     return found;

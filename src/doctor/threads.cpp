@@ -3,7 +3,6 @@
 #include "launcher/threads.hpp"
 #include "site/packages.hpp"
 #include "support/process.hpp"
-#include "support/quote.hpp"
 #include "support/system.hpp"
 
 namespace tfhpc {
@@ -26,7 +25,7 @@ Environment profile_variables() {
 Diagnoses check_threads(const Site& site) {
     const auto& policy = site.config.threads;
     const auto file = site.layout.config_file().string();
-    const auto edit = "${EDITOR:-vi} " + shell_word(file);
+    const auto edit = command_to_edit_settings(site);
     const Workload workload{.packages = mapped(Packages(site.resources).all(), &Package::threads)};
     const auto plan = plan_threads(workload, policy, profile_variables());
     Strings managed;
@@ -57,7 +56,10 @@ Diagnoses check_threads(const Site& site) {
         found.push_back({"login-cpus",
                          "threads.login_cpus does not apply to " + here->name +
                              ", which runs the jobs of " + in_words(here->partitions),
-                         edit, false});
+                         edit,
+                         false,
+                         "",
+                         {here->name}});
     }
     return found;
 }
