@@ -138,8 +138,11 @@ Invocation command_of_build(const CommandLink& link, const Strings& arguments,
     }
     program = link.name == "python" ? fs::path(base.python)
                                     : fs::path(base.python).parent_path() / link.name;
-    if (::access(program.c_str(), F_OK) != 0) {
-        if (!fs::exists(base.python)) throw python_is_gone(first.build);
+    const bool is_missing = ::access(program.c_str(), F_OK) != 0;
+    if (is_missing || first.refusal) {
+        if (const auto fault = fault_of_base(first.build)) throw Error(*fault);
+    }
+    if (is_missing) {
         program = next_on_path(link, first, invocation.environment);
     } else if (link.is_python()) {
         keep_the_hook(first, invocation);

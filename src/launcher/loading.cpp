@@ -1,5 +1,6 @@
 #include "launcher/loading.hpp"
 
+#include "launcher/selection.hpp"
 #include "model/index_file.hpp"
 #include "model/index_parts.hpp"
 #include "support/console.hpp"
@@ -10,8 +11,7 @@ namespace {
 
 Strings warnings_from_indexes;
 
-// A process reads each of a site's files once, so its decisions rest on one state of the site.
-
+/// A process reads each of a site's files once, so its decisions rest on one state of the site.
 const Catalog& index_of(const SiteLayout& site) {
     static std::map<fs::path, Catalog> by_site;
     if (const auto known = by_site.find(site.root); known != by_site.end()) return known->second;
@@ -94,11 +94,7 @@ void add_search_paths(const LoadedModule& one, Environment& environment) {
     // A site whose modules an older tfhpc wrote has no command links.
     if (!fs::exists(commands)) {
         commands = fs::path(base.python).parent_path();
-        if (contains(commands.string(), ':') || !fs::exists(base.python)) {
-            throw Error("the Python of " + one.module + " cannot be put on PATH: " + base.python +
-                            (fs::exists(base.python) ? " has a colon" : " is gone"),
-                        "Ask an admin to run `tfhpc modules`, and then `tfhpc doctor`.");
-        }
+        if (const auto fault = fault_of_base(*builds.back())) throw Error(*fault);
     }
     prepend(environment, "PATH", commands);
     prepend(environment, "PATH", one.site.runtime_programs());

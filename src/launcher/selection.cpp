@@ -75,14 +75,12 @@ const PublishedBuild& fallback_build(const LoadedModule& loaded, const Node& nod
 /// package that was added, removed or upgraded. Most such changes do no harm, so they only warn.
 void check_imported_base(Selection& selection, Strings& warnings) {
     const auto& build = selection.build;
-    if (!build.packages_mtime) return;
+    if (selection.site.owns(build.base.prefix)) return;
     struct stat status {};
-    if (::stat(build.base.site_packages.c_str(), &status) != 0) {
-        if (::access(build.base.python.c_str(), F_OK) != 0)
-            selection.refusal = python_is_gone(build);
-        if (selection.refusal) return;
-    }
-    if (status.st_mtime == *build.packages_mtime) return;
+    if (::stat(build.base.site_packages.c_str(), &status) != 0 || contains(build.base.prefix, ':'))
+        selection.refusal = fault_of_base(build);
+    if (selection.refusal || build.packages_mtime.value_or(status.st_mtime) == status.st_mtime)
+        return;
     warnings.push_back("the packages in " + build.base.prefix + " have changed since " +
                        build.name.module() + " was proved. If it fails, ask an admin to run " +
                        "`tfhpc prove " + build.name.version_module() + "`");
@@ -108,10 +106,17 @@ Strings mixes_of(const std::vector<LoadedModule>& modules, const Environment& en
 
 }  // namespace
 
-Error python_is_gone(const PublishedBuild& build) {
-    return Error("the Python of " + build.name.module() + " is gone from " + build.base.python,
-                 "Check that this node mounts it, or load another version. An admin can put it "
-                 "back, or import it from where it now is.");
+std::optional<Error> fault_of_base(const PublishedBuild& build) {
+    const auto subject = "the Python of " + build.name.module();
+    if (::access(build.base.python.c_str(), F_OK) != 0) {
+        return Error(subject + " is gone from " + build.base.python,
+                     "Check that this node mounts it, or load another version. An admin can put it "
+                     "back, or import it from where it now is.");
+    }
+    if (!contains(build.base.prefix, ':')) return std::nullopt;
+    return Error(subject + " has a colon in its path, " + build.base.python,
+                 "Search paths cannot hold that. An admin must make the environment in another "
+                 "directory, and import it from there.");
 }
 
 Selections select_builds(const Environment& environment, const std::string& python_abi) {

@@ -33,8 +33,8 @@ struct Selections {
     Strings mixes{};  ///< warnings of other stacks' modules, which do not wait for an import
 };
 
-/// For an imported environment that has moved, or that this node does not mount.
-Error python_is_gone(const PublishedBuild& build);
+/// Why a build's Python cannot be started, as when an imported environment has moved.
+std::optional<Error> fault_of_base(const PublishedBuild& build);
 
 /// Chooses a build for each loaded module. Give `python_abi` if the Python is running already.
 Selections select_builds(const Environment& environment, const std::string& python_abi = {});
