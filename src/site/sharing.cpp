@@ -43,16 +43,27 @@ bool give_to_group(const fs::path& path, gid_t group, bool opens_to_all = false)
     return (mode == (status.st_mode & 07777U) || ::chmod(path.c_str(), mode) == 0) && has_group;
 }
 
-void give_contents_to_group(const fs::path& top, gid_t group) {
+std::pair<mode_t, gid_t> mode_and_group(const fs::path& path) {
+    struct stat status {};
+    ::lstat(path.c_str(), &status);
+    return {status.st_mode, status.st_gid};
+}
+
+/// Returns how many files that changed.
+std::size_t give_contents_to_group(const fs::path& top, gid_t group) {
+    std::size_t changed = 0;
     std::error_code gone;
     for (fs::recursive_directory_iterator entry(top, fs::directory_options::skip_permission_denied,
                                                 gone);
          entry != end(entry); entry.increment(gone)) {
+        const auto before = mode_and_group(entry->path());
         give_to_group(entry->path(), group);
+        if (mode_and_group(entry->path()) != before) ++changed;
         if (struct stat status{};
             ::lstat(entry->path().c_str(), &status) == 0 && is_drop_box(status))
             entry.disable_recursion_pending();
     }
+    return changed;
 }
 
 gid_t group_of(const fs::path& path) {
@@ -195,7 +206,9 @@ void share_with_admins(const Site& site) {
     if (::access(root.c_str(), W_OK) != 0) return;
     // A compute node may not know the group's name, and need not once the site is the group's.
     if (const auto group = admins_group(site)) {
+        const bool was_shared = is_shared_with(root, *group);
         hand_over(root, *group, *site.config.admins);
+        if (!was_shared) site.log_change("gave the site to the group " + *site.config.admins);
     } else if (!is_group_directory(root)) {
         Settings::load(site.layout.config_file())
             .refuse("admins", "names no group that this machine knows",
@@ -210,8 +223,10 @@ void share_with_admins(const Site& site) {
 void share_own_files(const Site& site) {
     if (!is_group_directory(site.layout.root)) return;
     const auto group = group_of(site.layout.root);
-    give_contents_to_group(site.layout.root, group);
-    if (is_shared_with(site.downloads(), group)) give_contents_to_group(site.downloads(), group);
+    auto changed = give_contents_to_group(site.layout.root, group);
+    if (is_shared_with(site.downloads(), group))
+        changed += give_contents_to_group(site.downloads(), group);
+    if (changed > 0) site.log_change("gave " + counted(changed, "file") + " to the site's group");
 }
 
 }  // namespace tfhpc
