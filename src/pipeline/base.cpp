@@ -30,6 +30,7 @@ Requirements least_needs(const Catalog& catalog, const PublishedBuild& build) {
 
 AuditSetting setting_on(const Site& site, const std::optional<Base>& base) {
     AuditSetting setting{load_cuda_table(site.resources), base};
+    setting.cache = audit_cache_in(site.environment);
     const Packages packages(site.resources);
     for (const auto& package : packages.all()) {
         const auto& folders = package.shared_folders;
