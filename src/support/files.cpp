@@ -199,12 +199,19 @@ void make_directories(const fs::path& path) {
 void copy_readable(const fs::path& from, const fs::path& to, Access access) {
     const auto directory = absolute_path(to).parent_path();
     make_directories(directory);
-    std::error_code error;
+    const auto fail = [&] { throw_system_error("copy " + from.string() + " to", to); };
+    const auto source = open_to_read(from);
+    if (!source) fail();
     // Only its owner could set the mode of a file that is there.
     if (!is_same_file(from, to)) ::unlink(to.c_str());
-    fs::copy_file(from, to, fs::copy_options::overwrite_existing, error);
-    errno = error.value();
-    if (error) throw_system_error("copy " + from.string() + " to", to);
+    const Descriptor copy(::open(to.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
+    if (!copy) fail();
+    // libstdc++'s copy_file calls a full disk an input/output error.
+    for (bool has_ended = false; !has_ended;) {
+        const auto block = read_up_to(source, mebibyte);
+        if (!block || !write_all(copy.get(), *block)) fail();
+        has_ended = block->empty();
+    }
     fs::permissions(to, static_cast<fs::perms>(mode_in(directory, access)));
 }
 
