@@ -23,6 +23,10 @@ Features deciding_features(const Node& node, const IsaTable& isa) {
     return deciding;
 }
 
+std::string version_or_none(const Version& version) {
+    return version == Version() ? "none" : version.text();
+}
+
 }  // namespace
 
 Strings changes_between(const Node& before, const Node& now, const GroupPolicy& policy) {
@@ -55,6 +59,8 @@ Strings changes_between(const Node& before, const Node& now, const GroupPolicy& 
     }
     compare("OS", before.os, now.os, as_is);
     compare("glibc", before.glibc, now.glibc, &Version::text);
+    compare("libstdc++ (GLIBCXX)", before.glibcxx, now.glibcxx, version_or_none);
+    compare("libstdc++ (CXXABI)", before.cxxabi, now.cxxabi, version_or_none);
     // The driver and the PCI bus have different names for one GPU, so names are not compared.
     if (before.gpus && now.gpus &&
         (before.gpus->size() != now.gpus->size() || before.capabilities() != now.capabilities())) {
