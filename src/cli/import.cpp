@@ -1,3 +1,6 @@
+#include <cerrno>
+#include <cstring>
+
 #include "cli/audit_report.hpp"
 #include "cli/builds_report.hpp"
 #include "cli/command.hpp"
@@ -12,12 +15,26 @@ struct ImportOptions : ImportRequest {
     FollowOptions follow;
 };
 
+bool is_for_want_of_room(const std::exception& error) {
+    return has_substring(error.what(), std::strerror(ENOSPC)) ||
+           has_substring(error.what(), std::strerror(EDQUOT));
+}
+
 int import_build(const Site& site, const ImportOptions& options) {
     const auto findings = examine_import(site, options);
     if (!options.follow.json) print_line(audit_report(site.isa(), findings.audit));
 
-    const auto attempt = start_import(site, take_inventory(site), findings, options.publishing);
-    return follow_and_report(site, {attempt}, options.follow);
+    // Whoever imports an environment again has some reason to doubt it, and only a proof can tell.
+    auto publishing = options.publishing;
+    publishing.proves_anew = !findings.wheel;
+    const auto attempt = start_import(site, take_inventory(site), findings, publishing);
+    report_unchanged({attempt});
+    try {
+        return follow_and_report(site, {attempt}, options.follow);
+    } catch (const std::exception& error) {
+        if (attempt.is_new && is_for_want_of_room(error)) discard_import(site, attempt.record);
+        throw;
+    }
 }
 
 }  // namespace
@@ -46,9 +63,11 @@ Command import_command() {
         .summary = "Check, prove and publish a wheel or an environment that was built elsewhere",
         .example = "tfhpc import /apps/conda/envs/tensorflow-1.10",
         .options = list,
-        .run = [options](const Context& context) {
-            return import_build(context.site_to_write(), *options);
-        }};
+        .run =
+            [options](const Context& context) {
+                return import_build(context.site_to_write(), *options);
+            },
+        .changes_site = true};
 }
 
 }  // namespace tfhpc

@@ -2,6 +2,7 @@
 
 #include "model/json.hpp"
 #include "pipeline/environments.hpp"
+#include "pipeline/proof_state.hpp"
 #include "pipeline/publish.hpp"
 #include "pipeline/scripts.hpp"
 #include "pipeline/step.hpp"
@@ -17,6 +18,11 @@ namespace {
 
 void write_proofs(const Site& site, const BuildRecord& record, const fs::path& proof) {
     write_atomically(record.directory / "proof.py", read_file(proof, mebibyte));
+    if (!site.layout.owns(record.entry.base.prefix)) {
+        auto state = ProofState::of(record);
+        state.base_to_prove = contents_of(record.entry.base);
+        state.save(record);
+    }
     for (const auto& job : record.proofs) {
         fs::remove(record.file(job.name, ".result"));
         proof_script(site, record, job.name).write(record.directory);
@@ -44,10 +50,17 @@ bool passes_its_check_now(const Site& site, BuildRecord& record) {
     }
 }
 
-/// Whether the plan asks for a proof that the attempt has not passed: another script, or nodes of
-/// another kind.
-bool needs_proving_again(const BuildRecord& record, const BuildRecord& plan,
+/// Whether the plan asks for a proof that the attempt has not passed: another script, nodes of
+/// another kind, or a base that has changed.
+bool needs_proving_again(const Site& site, const BuildRecord& record, const BuildRecord& plan,
                          const fs::path& proof) {
+    const auto& base = record.entry.base;
+    if (!site.layout.owns(base.prefix)) {
+        if (const auto change = change_in_base(record, contents_of(base))) {
+            report_progress(record.module() + ": " + *change);
+            return true;
+        }
+    }
     const auto is_covered = [&](const BuildJob& wanted) {
         return std::ranges::any_of(record.proofs, [&](const BuildJob& done) {
             return done.gpus == wanted.gpus &&
@@ -56,7 +69,8 @@ bool needs_proving_again(const BuildRecord& record, const BuildRecord& plan,
         });
     };
     return !plan.proofs.empty() &&
-           (read_start(record.directory / "proof.py", mebibyte) != read_file(proof, mebibyte) ||
+           (plan.proves_anew ||
+            read_start(record.directory / "proof.py", mebibyte) != read_file(proof, mebibyte) ||
             !std::ranges::all_of(plan.proofs, is_covered));
 }
 
@@ -67,9 +81,11 @@ void bring_up_to_date(BuildRecord& record, const BuildRecord& plan) {
     if (entry.directory) entry.imports = record.entry.imports;
     // The index decides the stage of what is served.
     if (record.state == BuildState::published) entry.is_hidden = record.entry.is_hidden;
+    entry.packages_mtime = record.entry.packages_mtime;
     if (record.build) entry.needs = record.entry.needs;
     record.entry = std::move(entry);
     record.features = plan.features;
+    record.outdated = plan.outdated;
 }
 
 /// Whether an active attempt is building what is planned. One that builds something else is
@@ -116,6 +132,16 @@ void drop_attempts_after(const Site& site, const BuildRecord& kept,
     remove_stray_attempts(kept.directory.parent_path(), site.layout, site.catalog());
 }
 
+/// The attempt's build, with what `tfhpc prove` has found of it since.
+PublishedBuild as_last_proved(const Catalog& catalog, PublishedBuild build) {
+    if (const auto* served = catalog.find(build.name);
+        served != nullptr && served->has_the_files_of(build)) {
+        build.withdrawn_from = served->withdrawn_from;
+        build.packages_mtime = served->packages_mtime;
+    }
+    return build;
+}
+
 void warn_of_another_python(const Catalog& catalog, const PublishedBuild& build) {
     for (const auto* other : catalog.builds_of(build.name.version_module())) {
         if (other->base.abi == build.base.abi || other->name.module() == build.name.module())
@@ -129,20 +155,24 @@ void warn_of_another_python(const Catalog& catalog, const PublishedBuild& build)
 
 }  // namespace
 
-std::vector<BuildJob> proof_jobs(const std::vector<Strings>& places, const Target& target) {
-    const int gpus = target.capabilities.empty() ? 0 : 1;
-    const std::int64_t memory_mib = gpus > 0 ? 6144 : 2048;
+BuildJob proof_job(bool uses_gpu) {
     constexpr std::int64_t minutes = 15;
+    return {"proof", {}, 1, uses_gpu ? 6144 : 2048, minutes, uses_gpu ? 1 : 0};
+}
+
+std::vector<BuildJob> proof_jobs(const std::vector<Strings>& places, const Target& target) {
     std::vector<BuildJob> jobs;
     for (const auto& nodes : places) {
-        jobs.push_back(
-            {"proof-" + std::to_string(jobs.size() + 1), nodes, 1, memory_mib, minutes, gpus});
+        auto& job = jobs.emplace_back(proof_job(!target.capabilities.empty()));
+        job.name += '-' + std::to_string(jobs.size());
+        job.nodes = nodes;
     }
     return jobs;
 }
 
 Attempt open_attempt(const Site& site, BuildRecord plan, const fs::path& proof,
                      const std::function<void(BuildRecord&)>& fill) {
+    require_plain_prefix(plan.entry.base);
     require_publishable(site.catalog(), plan.entry);
     warn_of_another_python(site.catalog(), plan.entry);
     record_module_system(site);  // for the step job, which may be the one that publishes
@@ -157,11 +187,15 @@ Attempt open_attempt(const Site& site, BuildRecord plan, const fs::path& proof,
         drop_attempts_after(site, *record, earlier);
         const Json before = record->entry;
         bring_up_to_date(*record, plan);
-        if (record->state == BuildState::published && !needs_proving_again(*record, plan, proof)) {
-            publish(site, record->entry);  // also mends a lost index or modulefile
+        if (record->state == BuildState::published && plan.outdated.empty() &&
+            !needs_proving_again(site, *record, plan, proof)) {
+            const auto build = as_last_proved(site.catalog(), record->entry);
+            publish(site, build);  // also mends a lost index or modulefile
+            warn_if_withdrawn(site, build);
             record->save();
             return {*record, before != Json(record->entry)};
         }
+        ProofState::of(*record).save(*record);  // an earlier release's is in the proofs that go now
         record->state = BuildState::proving;
         record->failed_job.reset();
         record->scheduler = plan.scheduler;
@@ -183,11 +217,19 @@ Attempt open_attempt(const Site& site, BuildRecord plan, const fs::path& proof,
     for (const auto& attempt : earlier) {
         if (attempt.cache() != plan.cache()) remove_atomically(attempt.cache());
     }
-    make_directories(plan.directory);
-    fill(plan);
-    if (const auto packages = packages_in(plan.entry.base.prefix); !packages.packages.empty())
-        write_atomically(plan.package_list(), without_credentials(packages.explicit_list()));
-    write_proofs(site, plan, proof);
+    try {
+        make_directories(plan.directory);
+        fill(plan);
+        if (const auto packages = packages_in(plan.entry.base.prefix); !packages.packages.empty())
+            write_atomically(plan.package_list(), without_credentials(packages.explicit_list()));
+        write_proofs(site, plan, proof);
+    } catch (...) {
+        // Nothing lists an attempt without a record, and a rename may need room that is not there.
+        std::error_code ignored;
+        fs::remove_all(plan.directory, ignored);
+        throw;
+    }
+    site.log_change("started " + plan.module());
     return {plan, true};
 }
 

@@ -5,7 +5,9 @@
 #include "pipeline/checksum.hpp"
 #include "pipeline/placement.hpp"
 #include "pipeline/probe.hpp"
+#include "pipeline/proof_state.hpp"
 #include "pipeline/publish.hpp"
+#include "pipeline/step.hpp"
 #include "pipeline/wheel_check.hpp"
 #include "pipeline/wheel_extras.hpp"
 #include "site/packages.hpp"
@@ -40,7 +42,8 @@ void examine_environment(const Packages& packages, const ImportRequest& request,
         throw InputError(entry.base.prefix + " has no package " + package.name,
                          "Name the one to publish with --package.");
     }
-    set_name(entry, package.name, metadata_field(found->metadata, "Version"), request);
+    findings.release = metadata_field(found->metadata, "Version");
+    set_name(entry, package.name, findings.release, request);
     entry.imports = found->imports.empty() ? package.imports : found->imports;
 }
 
@@ -159,6 +162,37 @@ void plan_proofs(const Site& site, const Inventory& inventory, const ImportFindi
     plan.proofs = proof_jobs(places, target);
 }
 
+bool is_release(const PublishedBuild& build, const std::string& release) {
+    return build.name.version == release || build.name.version.starts_with(release + '-');
+}
+
+/// The published builds that are this same environment, as it was when it had another version or
+/// level. One that the admin named otherwise, by --suffix or --isa, is not among them.
+Strings outdated_by(const Site& site, const ImportFindings& findings) {
+    Strings outdated;
+    const auto& entry = findings.entry;
+    for (const auto& other :
+         findings.wheel ? std::vector<PublishedBuild>{} : site.catalog().builds) {
+        if (other.name.package != entry.name.package || !other.has_the_files_of(entry) ||
+            other.name.module() == entry.name.module())
+            continue;
+        if (!is_release(other, findings.release) ||
+            (other.name.target != entry.name.target && change_in_base(site, other)))
+            outdated.push_back(other.name.module());
+    }
+    return outdated;
+}
+
+/// The outdated builds are served until the new one is proved, but only where today's files run.
+void narrow_outdated(const Site& site, const BuildRecord& plan) {
+    if (plan.outdated.empty()) return;
+    change_published(site, [&](Catalog& catalog) {
+        for (auto& build : catalog.builds) {
+            if (contains(plan.outdated, build.name.module())) build.needs = plan.entry.needs;
+        }
+    });
+}
+
 }  // namespace
 
 ImportFindings examine_import(const Site& site, const ImportRequest& request) {
@@ -172,6 +206,8 @@ ImportFindings examine_import(const Site& site, const ImportRequest& request) {
     } else {
         examine_wheel(site, packages, request, findings);
     }
+    require_plain_prefix(entry.base);
+    warn_if_closed(site.layout, entry.base);
     add_modules(site, request.base_modules, entry.base);
     findings.proof = packages.about(entry).proof.value_or("");
     if (request.proof) findings.proof = *request.proof;
@@ -224,6 +260,9 @@ Attempt start_import(const Site& site, const Inventory& inventory, const ImportF
         checksum_of_texts({checksum, plan.entry.base.prefix, join(plan.entry.needs.features, " "),
                            plan.entry.needs.glibc.value_or(Version()).text()});
 
+    plan.outdated = outdated_by(site, findings);
+    narrow_outdated(site, plan);
+
     const auto proof = has_proof ? findings.proof : "/dev/null";
     return open_attempt(site, plan, proof, [&](BuildRecord& record) {
         if (!findings.wheel) return;
@@ -234,6 +273,47 @@ Attempt start_import(const Site& site, const Inventory& inventory, const ImportF
         record.entry.directory = record.library().lexically_relative(site.layout.root);
         record.entry.imports = importable_names(record.library());
     });
+}
+
+void discard_import(const Site& site, const BuildRecord& record) {
+    const auto catalog = site.catalog();
+    if (std::ranges::any_of(catalog.all_builds(), [&](const PublishedBuild* build) {
+            return build->has_the_files_of(record.entry);
+        }))
+        return;
+    // The files go first, since even a lock needs room.
+    std::error_code ignored;
+    for (const auto& files : {record.wheel_directory(), record.library()})
+        fs::remove_all(files, ignored);
+    try {
+        cancel_build(site, record.directory);
+    } catch (const Error& error) {
+        report_warning("jobs of " + record.module() + " may still be queued: " + error.what());
+    }
+    fs::remove_all(record.directory, ignored);
+}
+
+std::optional<std::string> why_misnamed(const Site& site, const BuildRecord& record) {
+    const auto& entry = record.entry;
+    ImportRequest request;
+    request.path = record.wheel().value_or(entry.base.prefix);
+    if (record.wheel()) request.base = entry.base.prefix;
+    request.base_modules = entry.base.modules;
+    request.package = entry.name.package;
+    request.level = entry.name.level;
+    request.proof = record.directory / "proof.py";
+    try {
+        const auto findings = examine_import(site, request);
+        const auto again = ", so " + std::string(entry.recipe ? "build" : "import") + " it again";
+        if (!findings.wheel && !is_release(entry, findings.release))
+            return "it now has " + entry.name.package + ' ' + findings.release + again;
+        if (findings.overruled && record.overridden.empty())
+            return "its code now needs " + site.isa().lowest_for(findings.audit.needs)->name +
+                   again;
+        return std::nullopt;
+    } catch (const Error& error) {
+        return error.what();
+    }
 }
 
 }  // namespace tfhpc

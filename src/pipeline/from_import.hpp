@@ -19,7 +19,8 @@ struct ImportRequest {
 /// What is to be imported, as read from its files.
 struct ImportFindings {
     PublishedBuild entry;
-    Audit audit;  ///< of the wheel and its base together
+    std::string release;  ///< of the package in an environment: its version, with no suffix
+    Audit audit;          ///< of the wheel and its base together
     std::optional<fs::path> wheel;
     fs::path proof;
     std::optional<InputError> overruled;  ///< thrown unless a proof can bear out a low --isa
@@ -31,5 +32,12 @@ ImportFindings examine_import(const Site& site, const ImportRequest& request);
 
 Attempt start_import(const Site& site, const Inventory& inventory, const ImportFindings& findings,
                      Publishing publishing);
+
+/// Deletes an attempt that the disk has no room to finish, unless its files are served.
+void discard_import(const Site& site, const BuildRecord& record);
+
+/// Reads a build's code again, after its base has changed. Says why its name is no longer true, or
+/// why it cannot load at all.
+std::optional<std::string> why_misnamed(const Site& site, const BuildRecord& record);
 
 }  // namespace tfhpc

@@ -3,6 +3,7 @@
 #include <map>
 #include <set>
 
+#include "model/json.hpp"
 #include "support/error.hpp"
 #include "support/hostlist.hpp"
 
@@ -40,6 +41,29 @@ Node least_node_of(const Target& target, const std::optional<Version>& glibc) {
     for (const auto& capability : target.capabilities) node.gpus->push_back({"", capability});
     node.glibc = glibc;
     return node;
+}
+
+const Node* Kinds::of(const Node& node) {
+    Node kind;
+    kind.arch = node.arch;
+    kind.features = node.features;
+    kind.os = node.os;
+    kind.glibc = node.glibc;
+    kind.glibcxx = node.glibcxx;
+    kind.cxxabi = node.cxxabi;
+    kind.gpu_driver = node.gpu_driver;
+    kind.cuda_compat = node.cuda_compat;
+    // Whether the survey's job could see the GPUs says nothing of the node.
+    kind.gpu_status = node.gpu_status == GpuStatus::broken ? GpuStatus::broken : GpuStatus::none;
+    if (node.gpus) {
+        std::map<std::optional<Version>, Gpu> sorts;
+        for (const auto& gpu : filtered(*node.gpus, &Gpu::is_cuda)) sorts[gpu.capability] = gpu;
+        kind.gpus = mapped(sorts, [](const auto& entry) { return entry.second; });
+    }
+    // The driver and the PCI bus have different names for one GPU.
+    auto key = Json(kind);
+    for (auto& gpu : key.at("gpus")) gpu.erase("name");
+    return &known_.try_emplace(json_text(key), std::move(kind)).first->second;
 }
 
 BuildPlace place_build(const Requirements& needs, const std::optional<Version>& glibc_limit,
@@ -99,6 +123,7 @@ std::vector<Strings> place_proofs(const Target& target, const Requirements& need
         if (!own_names.contains(node.name)) continue;
         const auto* level = isa.highest_on(node);
         Strings system{node.glibc.value_or(Version()).text(), node.os.value_or(""),
+                       node.glibcxx.value_or(Version()).text(),
                        level != nullptr ? level->name : ""};
         if (uses_gpus)
             append(system, {node.gpu_driver.value_or(""),

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <map>
+
 #include "model/groups.hpp"
 
 // Compile where it can run, prove where it will run.
@@ -9,6 +11,17 @@ std::optional<Version> oldest_glibc(const std::vector<Node>& nodes);
 
 /// A made-up node that has just what a target requires.
 Node least_node_of(const Target& target, const std::optional<Version>& glibc);
+
+/// Keeps one Node for each kind, so that kinds compare by their addresses.
+class Kinds {
+public:
+    /// All of a node that a proof can depend on: its CPU's features, its system, its sorts of GPU
+    /// and their driver. It has no name.
+    const Node* of(const Node& node);
+
+private:
+    std::map<std::string, Node> known_;
+};
 
 struct BuildPlace {
     Strings best;

@@ -5,6 +5,7 @@
 #include <cstring>
 
 #include "model/json.hpp"
+#include "pipeline/placement.hpp"
 #include "support/console.hpp"
 #include "support/hostlist.hpp"
 
@@ -46,6 +47,7 @@ void list_fields(JsonFields& field, ProofState& state) {
     field("failures", state.failures);
     field("kinds", state.kinds);
     field("base", state.base);
+    field.if_set("base_to_prove", state.base_to_prove);
 }
 
 ProofState ProofState::of(const BuildRecord& record) {
@@ -80,6 +82,7 @@ void ProofState::note_kind(const Node& kind, const Strings& nodes) {
     }
     kinds.emplace_back(kind).name = compress_hostlist(members);
     std::erase_if(kinds, [](const Node& known) { return known.name.empty(); });
+    std::ranges::sort(kinds, {}, &Node::name);
 }
 
 std::optional<BuildRecord> record_of(const Site& site, const PublishedBuild& build) {
@@ -93,6 +96,53 @@ std::optional<BuildRecord> record_of(const Site& site, const PublishedBuild& bui
 std::optional<std::int64_t> last_proof(const Site& site, const PublishedBuild& build) {
     const auto record = record_of(site, build);
     return record ? ProofState::of(*record).time : std::nullopt;
+}
+
+PublishedBuild accept_proofs(const Site& site, BuildRecord& record) {
+    auto state = ProofState::of(record);
+    if (!site.layout.owns(record.entry.base.prefix))
+        record.entry.packages_mtime = modified_at(record.entry.base.site_packages);
+    auto build = record.entry;
+    const auto catalog = site.catalog();
+    const auto* served = catalog.find(build.name);
+    const auto earlier = served != nullptr && served->has_the_files_of(build)
+                             ? record_of(site, *served)
+                             : std::nullopt;
+    // What failed on a base that has since changed says nothing of the new files.
+    if (earlier && !(state.base_to_prove && change_in_base(*earlier, *state.base_to_prove))) {
+        build.withdrawn_from = served->withdrawn_from;
+        state.failures = ProofState::of(*earlier).failures;
+    }
+    for (const auto& proof : record.proofs) {
+        const std::set passed(proof.nodes.begin(), proof.nodes.end());
+        state.failures.erase(*proof.passed_on);
+        std::erase_if(build.withdrawn_from, [&](const std::string& node) {
+            return passed.contains(node) && !state.failures.contains(node);
+        });
+        state.time = std::time(nullptr);
+    }
+    std::erase_if(state.failures,
+                  [&](const auto& one) { return !contains(build.withdrawn_from, one.first); });
+
+    Kinds kinds;
+    std::map<const Node*, Strings> members;
+    const std::set withdrawn(build.withdrawn_from.begin(), build.withdrawn_from.end());
+    for (const auto& node : site.nodes()) {
+        if (!node.features.empty() && !withdrawn.contains(node.name))
+            members[kinds.of(node)].push_back(node.name);
+    }
+    for (const auto& [kind, nodes] : members) state.note_kind(*kind, nodes);
+    if (state.base_to_prove) state.base = std::exchange(state.base_to_prove, std::nullopt);
+    state.save(record);
+    warn_if_withdrawn(site, build);
+    return build;
+}
+
+void warn_if_withdrawn(const Site& site, const PublishedBuild& build) {
+    if (build.withdrawn_from.empty()) return;
+    const auto module = build.name.module();
+    report_warning(module + " stays withdrawn from " + compress_hostlist(build.withdrawn_from) +
+                   " until `" + site.command({"prove", module}) + "` passes there");
 }
 
 std::optional<std::string> change_in_base(const BuildRecord& record, const BaseContents& now) {

@@ -22,8 +22,9 @@ std::optional<BuildRecord> record_of(const Site& site, const PublishedBuild& bui
 
 /// What the proofs of an attempt have shown. Stored as proved.json, under the attempt's lock.
 struct ProofState {
-    std::optional<std::int64_t> time;  ///< when one last passed
-    std::optional<BaseContents> base;  ///< as it was proved; only if it is not tfhpc's own
+    std::optional<std::int64_t> time;           ///< when one last passed
+    std::optional<BaseContents> base;           ///< as it was proved; only if it is not tfhpc's own
+    std::optional<BaseContents> base_to_prove;  ///< as it was when the attempt's proofs were queued
     std::vector<Node> kinds;  ///< as nodes were when last judged; each is named by a host list
     std::map<std::string, std::string> failures;  ///< by the node on which the proof itself failed
 
@@ -34,6 +35,12 @@ struct ProofState {
     /// Notes that the nodes are now of this kind.
     void note_kind(const Node& kind, const Strings& nodes);
 };
+
+/// Notes that all the attempt's own proofs have passed, and returns the build to publish. It stays
+/// withdrawn from the nodes for which they did not stand.
+PublishedBuild accept_proofs(const Site& site, BuildRecord& record);
+
+void warn_if_withdrawn(const Site& site, const PublishedBuild& build);
 
 /// `change_in_base`, for the base of an attempt that has these contents now.
 std::optional<std::string> change_in_base(const BuildRecord& record, const BaseContents& now);

@@ -1,6 +1,7 @@
 #include "pipeline/record.hpp"
 
 #include <array>
+#include <csignal>
 
 #include "model/json.hpp"
 #include "support/console.hpp"
@@ -68,8 +69,18 @@ void list_fields(JsonFields& field, BuildRecord& record) {
     field("tools_checksum", record.tools_checksum);
     field("features", record.features);
     field("overridden", record.overridden);
+    field.if_set("outdated", record.outdated);
     field("build", record.build);
     field.required("proofs", record.proofs);
+}
+
+bool JobResult::was_killed() const {
+    return status == 128 + SIGTERM || status == 128 + SIGKILL;
+}
+
+std::string JobResult::text() const {
+    return "exited with status " + std::to_string(status) +
+           (status == 128 + SIGILL ? " (illegal instruction)" : "") + " on " + node;
 }
 
 std::optional<fs::path> BuildRecord::wheel() const {

@@ -42,6 +42,11 @@ struct BuildJob {
 struct JobResult {
     int status = 0;
     std::string node;
+
+    /// Whether it was ended from outside, as at its time limit.
+    [[nodiscard]] bool was_killed() const;
+    /// "exited with status 1 on n3"
+    [[nodiscard]] std::string text() const;
 };
 
 /// One attempt at one build: its plan, and how far it has come. Stored as build.json.
@@ -54,10 +59,13 @@ struct BuildRecord {
     std::optional<Version> glibc_limit;              ///< the oldest among the nodes that it is for
     std::optional<std::string> work;  ///< where its jobs write, if not in `directory`
     bool publish_unproved = false;
+    bool proves_anew = false;  ///< of a plan; not stored
     bool can_resume = false;
     std::optional<std::string> tools_checksum;  ///< of the tools and the base; names its cache
     Strings features;    ///< the recipe's features that are on, for the proof
     Strings overridden;  ///< the refusals that --force or --isa overrode
+    /// The builds that describe its environment as it was before a change. They go as it ends.
+    Strings outdated;
 
     BuildState state = BuildState::building;
     std::string detail;                     ///< what it waits for, or why it ended

@@ -2,9 +2,9 @@
 
 #include <unistd.h>
 
-#include <csignal>
-
+#include "pipeline/proof_state.hpp"
 #include "pipeline/publish.hpp"
+#include "pipeline/retirement.hpp"
 #include "pipeline/wheel_check.hpp"
 #include "pipeline/work.hpp"
 #include "support/console.hpp"
@@ -62,6 +62,7 @@ public:
             } catch (const JobFailure& own) {
                 // If the build is already served, the other proofs go on, to learn which nodes can
                 // keep it.
+                retire_outdated();
                 if (!withdraw_from(proof.nodes)) throw;
                 failure = own;
             }
@@ -75,6 +76,31 @@ public:
     }
 
 private:
+    /// Stops serving the builds whose files this attempt's have replaced, but for those of a
+    /// version.
+    void retire_outdated(const std::string& spared = {}) {
+        const auto catalog = site_.catalog();
+        const auto gone = filtered(catalog.builds, [&](const PublishedBuild& build) {
+            return contains(record_.outdated, build.name.module()) &&
+                   build.has_the_files_of(record_.entry) && build.name.version_module() != spared;
+        });
+        if (gone.empty()) return;
+        const auto modules = mapped(gone, [](const auto& build) { return build.name.module(); });
+        change_published(site_,
+                         [&](Catalog& latest) { retire_builds(site_, latest, modules, ""); });
+        for (const auto& build : gone) {
+            report_progress(build.name.module() +
+                            " is no longer served, since its environment is now " +
+                            record_.module());
+            for (auto& attempt : load_attempts(attempts_directory(site_.layout, build.name))) {
+                if (attempt.is_active() || !attempt.entry.has_the_files_of(build)) continue;
+                attempt.state = BuildState::removed;
+                attempt.detail = "its environment is now " + record_.module();
+                attempt.save();
+            }
+        }
+    }
+
     /// Stops serving the build on these nodes. False if the index does not serve these files.
     bool withdraw_from(const Strings& nodes) {
         const auto catalog = site_.catalog();
@@ -199,8 +225,7 @@ private:
         const auto cause = job.name + " job " + *job.id + ' ' + what;
         // A job that was killed from outside says nothing about the build, so nothing is withdrawn.
         const auto result = record_.result_of(job);
-        if (!result || result->status == 128 + SIGTERM || result->status == 128 + SIGKILL)
-            throw BuildFailure(cause);
+        if (!result || result->was_killed()) throw BuildFailure(cause);
         throw JobFailure(cause);
     }
 
@@ -228,19 +253,12 @@ private:
             if ((!result || result->status != 0) && prepares_retry(job, status.cause))
                 return has_passed(job);
             if (!result) fail(job, status.detail + ", and left no result");
-            if (result->status > 128) fail(job, describe(*result) + " and " + status.detail);
+            if (result->status > 128) fail(job, result->text() + " and " + status.detail);
         }
-        if (result->status != 0) fail(job, describe(*result));
+        if (result->status != 0) fail(job, result->text());
         job.passed_on = result->node;
         job.last_line = last_lines(record_.output(job.name, ".log"), 1);
         return true;
-    }
-
-    static std::string describe(const JobResult& result) {
-        constexpr int illegal_instruction = 132;
-        return "exited with status " + std::to_string(result.status) +
-               (result.status == illegal_instruction ? " (illegal instruction)" : "") + " on " +
-               result.node;
     }
 
     void check_wheel() {
@@ -268,6 +286,7 @@ private:
             record_.state = BuildState::unproved;
             record_.detail =
                 "no node can run it; `tfhpc export` hands it out, and --unproved publishes it";
+            retire_outdated();
             return;
         }
         const auto catalog = site_.catalog();
@@ -276,7 +295,11 @@ private:
         } catch (const Error& error) {
             throw BuildFailure(error.full_text());
         }
-        publish(site_, record_.entry);
+        // A series moves to a new version only once its own has no build, and a new level keeps
+        // the stage of its version only while that has one.
+        retire_outdated(record_.entry.name.version_module());
+        publish(site_, accept_proofs(site_, record_));
+        retire_outdated();
         Strings nodes;
         for (const auto& proof : record_.proofs) nodes.push_back(*proof.passed_on);
         std::ranges::sort(nodes, natural_less);

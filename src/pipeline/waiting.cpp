@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "pipeline/progress.hpp"
+#include "pipeline/prove_round.hpp"
 #include "pipeline/step.hpp"
 #include "support/console.hpp"
 #include "support/interrupt.hpp"
@@ -70,6 +71,7 @@ BuildRecord refresh_build(const Site& site, const BuildRecord& build) {
 }
 
 std::vector<BuildRecord> current_builds(const Site& site) {
+    advance_rounds(site);
     auto builds = latest_attempts(site.layout);
     for (auto& build : builds) {
         try {
@@ -82,6 +84,10 @@ std::vector<BuildRecord> current_builds(const Site& site) {
 }
 
 std::vector<BuildRecord> run_step_job(const Site& site, const fs::path& directory) {
+    if (is_round(directory)) {
+        advance_round(site, directory, StepTaker::step_job);
+        return {};
+    }
     std::vector builds{advance_build(site, directory, StepTaker::step_job)};
     // Another build may have been waiting for room under the account's limits.
     for (const auto& other : latest_attempts(site.layout)) {

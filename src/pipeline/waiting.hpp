@@ -17,10 +17,12 @@ bool needs_a_command(const Site& site, const BuildRecord& build);
 /// The build as it stands now. A user who may write in the site also takes its next step.
 BuildRecord refresh_build(const Site& site, const BuildRecord& build);
 
-/// The latest attempt at each build, refreshed. A step that fails gives only a warning.
+/// The latest attempt at each build, refreshed. A step that fails gives only a warning. The rounds
+/// of `tfhpc prove` that nobody waits for take their steps too.
 std::vector<BuildRecord> current_builds(const Site& site);
 
 /// What a step job does. Returns the builds whose steps it took, that in `directory` first.
+/// For the directory of a round of proofs, it takes that round's step alone.
 std::vector<BuildRecord> run_step_job(const Site& site, const fs::path& directory);
 
 }  // namespace tfhpc
