@@ -2,7 +2,7 @@
 set(full
   audit_report.cpp builds_report.cpp install_report.cpp apply.cpp build.cpp cancel.cpp check.cpp complete.cpp
   container.cpp doctor.cpp export.cpp fetch.cpp groups.cpp import.cpp init.cpp install.cpp
-  jobgen.cpp logs.cpp manual.cpp modules.cpp promote.cpp remove.cpp status.cpp step.cpp which.cpp)
+  jobgen.cpp logs.cpp manual.cpp modules.cpp promote.cpp prove.cpp remove.cpp status.cpp step.cpp which.cpp)
 tfhpc_library(cli USES explain survey EXCEPT ${full})
 target_compile_definitions(tfhpc_cli PRIVATE TFHPC_VERSION="${PROJECT_VERSION}")
 target_link_libraries(tfhpc_cli PRIVATE CLI11::CLI11)
