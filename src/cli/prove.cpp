@@ -128,7 +128,7 @@ int prove(const Site& site, const ProveOptions& options) {
     const auto report = prove_again(site, options);
     print_text(options.json ? json_text(prove_json(report)) : prove_text(report));
     if (report.proofs.empty() && report.remarks.empty())
-        report_progress("Nothing is published in " + site.layout.root.string());
+        report_progress("There is no build to prove in " + site.layout.root.string());
     if (contains(mapped(report.proofs, &Proof::result), ProofResult::waiting)) {
         report_progress(
             report.needs_a_command

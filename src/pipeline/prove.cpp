@@ -23,10 +23,20 @@ std::int64_t seconds_to_wait(const ProveRequest& request) {
                      "Write it like 30s, 10m or 2h.");
 }
 
-std::vector<PublishedBuild> builds_named(const Catalog& catalog, const Strings& names) {
-    const auto modules = mapped(names, [&](const auto& name) { return catalog.resolve(name); });
+/// From cron, a file system that is not mounted must not pass for a site where all is well.
+void require_an_index(const Site& site) {
+    if (fs::exists(site.layout.index_file())) return;
+    throw InputError("nothing has been published in " + site.layout.root.string(),
+                     "Check that its file system is mounted, and check --site or TFHPC_SITE.");
+}
+
+Strings resolved(const Catalog& catalog, const Strings& names) {
+    return mapped(names, [&](const auto& name) { return catalog.resolve(name); });
+}
+
+std::vector<PublishedBuild> builds_named(const Catalog& catalog, const Strings& modules) {
     auto builds = filtered(catalog.builds, [&](const PublishedBuild& build) {
-        return names.empty() || has_any_of(build.name.modules(), modules);
+        return modules.empty() || has_any_of(build.name.modules(), modules);
     });
     std::ranges::sort(builds, natural_less, [](const auto& build) { return build.name.module(); });
     return builds;
@@ -39,12 +49,14 @@ public:
     }
 
     ProveReport run() {
-        if (builds_named(site_.catalog(), request_.modules).empty()) return {};
+        require_an_index(site_);
+        const auto modules = resolved(site_.catalog(), request_.modules);
         advance_rounds(site_);  // so that no older result arrives after ours
         remove_what_is_due(site_);
+        if (builds_named(site_.catalog(), modules).empty()) return {};
         look_at_nodes();
         const InterruptGuard guard;
-        for (const auto& build : builds_named(site_.catalog(), request_.modules)) plan(build);
+        for (const auto& build : builds_named(site_.catalog(), modules)) plan(build);
         run_round();
         report_.shifts = shifts_of(site_, subjects_, round_.proofs);
         list_unreached();
@@ -231,8 +243,7 @@ private:
             report_.unreached[node.why_unreached].push_back(node.name);
             report_.lacks_named_nodes = request_.nodes.has_value();
         }
-        if (!found_.out_of_reach.empty())
-            report_.unreached["without Slurm, `tfhpc prove` must run there"] = found_.out_of_reach;
+        report_.unreached.merge(found_.left_out);
     }
 
     const Site& site_;

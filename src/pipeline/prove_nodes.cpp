@@ -25,8 +25,10 @@ NodesToProve survey_here_again(const Site& site, const Strings& named, Kinds& ki
     NodesToProve found{SchedulerKind::local};
     found.nodes.push_back(
         {name, here.partitions, kinds.of(here), kinds.of(earlier.value_or(here))});
-    if (named.empty()) found.out_of_reach = names_of(inventory.surveyed);
-    std::erase(found.out_of_reach, name);
+    for (const auto& other : inventory.surveyed) {
+        if (named.empty() && other.name != name)
+            found.left_out["without Slurm, `tfhpc prove` must run there"].push_back(other.name);
+    }
     return found;
 }
 
@@ -49,6 +51,13 @@ NodesToProve survey_again(const Site& site, const std::optional<std::string>& ho
         records[node.name] = node;
     SurveyRequest request{.nodes = hostlist, .wait = wait};
     auto known = chosen_nodes(site.slurm().cluster(), request);
+    NodesToProve found{SchedulerKind::slurm};
+    const auto why_new = "never surveyed; run `" + site.command({"survey", "--cluster"}) + '`';
+    for (const auto& node : known) {
+        if (!hostlist && !records.contains(node.name) && !node.partitions.empty() &&
+            !site.excludes(node.name))
+            found.left_out[why_new].push_back(node.name);
+    }
     std::erase_if(known, [&](const ClusterNode& node) {
         return !hostlist && (!records.contains(node.name) || node.partitions.empty());
     });
@@ -72,7 +81,6 @@ NodesToProve survey_again(const Site& site, const std::optional<std::string>& ho
         return sample != results.nodes.end() && kinds.of(sample->second.node) != kinds.of(record);
     });
 
-    NodesToProve found{SchedulerKind::slurm};
     for (const auto& node : known) {
         const auto fresh = results.nodes.find(node.name);
         const auto missed = results.missed.find(node.name);

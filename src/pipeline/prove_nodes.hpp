@@ -19,7 +19,7 @@ struct NodeToProve {
 struct NodesToProve {
     SchedulerKind scheduler;
     std::vector<NodeToProve> nodes{};
-    Strings out_of_reach{};  ///< without Slurm, the recorded nodes besides this machine
+    std::map<std::string, Strings> left_out{};  ///< those that no proof stands for, by the reason
 };
 
 /// Surveys the site's nodes again, or those of a host list, since an update leaves their records

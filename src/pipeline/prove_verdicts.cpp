@@ -60,7 +60,7 @@ void note_proof(const Site& site, const Proof& proof, ProofState& state) {
 }
 
 /// A served build's record may tell of a proof that failed or never ran.
-void clear_record(BuildRecord& record, const std::string& node) {
+void clear_record(const Site& site, BuildRecord& record, const std::string& node) {
     if (record.is_active() || record.state == BuildState::removed ||
         (record.state == BuildState::published && !record.proofs.empty()))
         return;
@@ -68,6 +68,7 @@ void clear_record(BuildRecord& record, const std::string& node) {
     record.failed_job.reset();
     record.detail = "proved on " + node;
     record.save();
+    site.log_change("proved " + record.module() + " on " + node);
 }
 
 }  // namespace
@@ -100,7 +101,7 @@ void apply_verdicts(const Site& site, const Round& round, const std::vector<cons
         const auto& passed_on = verdict.proofs.back()->passed_on;
         if (passed_on && served != nullptr && served->has_the_files_of(record.entry) &&
             served->withdrawn_from.empty())
-            clear_record(record, *passed_on);
+            clear_record(site, record, *passed_on);
     }
     if (changes_index) {
         change_published(site, [&](Catalog& latest) {
