@@ -27,12 +27,13 @@ public:
                     "` declares what is served. `tfhpc remove MODULE` removes a version.");
         }
         refuse_contradictions(supplies_);
+        remove_due_builds(run_);
+        if (!run_.outcome.changes.empty()) look_again();
         if (!stale().empty() && !run_.options.is_dry_run) find_nodes();
         const auto to_make = stale();
         for (auto* supply : to_make) supply->attempt([&] { supply->choose(); });
         refuse_contradictions(supplies_);
 
-        put_off_ends(run_, supplies_);
         for (const auto& supply : supplies_) {
             const auto& table = supply->table;
             if (!table.groups.empty() && supply->builds.empty() && !supply->is_stale &&
@@ -60,7 +61,7 @@ public:
         if (InterruptGuard::received() != 0) return run_.outcome;
         move_names(run_, supplies_, before_);
         hide_versions(run_, supplies_);
-        remove_what_goes(run_, supplies_, before_);
+        remove_what_goes(run_, supplies_);
         return run_.outcome;
     }
 
@@ -92,7 +93,11 @@ private:
         }
         if (run_.inventory->scheduler != SchedulerKind::local) return;
         run_.nodes = run_.inventory->surveyed;
-        run_.outcome = {};
+        look_again();
+    }
+
+    void look_again() {
+        run_.outcome.failures.clear();
         supplies_ = look_at_declaration(run_);
     }
 

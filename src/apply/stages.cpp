@@ -12,6 +12,8 @@
 namespace tfhpc {
 namespace {
 
+constexpr const char* end_has_come = "its end date has come";
+
 BuildName name_of_version(const std::string& module) {
     const auto slash = module.find('/');
     return {module.substr(0, slash), module.substr(slash + 1), "", {}};
@@ -96,18 +98,13 @@ Strings by_version(const Catalog& catalog, const Builds& builds) {
     return names;
 }
 
-bool is_due(const PublishedBuild& build) {
-    return build.ends_on && *build.ends_on <= today();
-}
-
-void set_end_dates(ApplyRun& run, const Supplies& supplies, bool only_if_due) {
+void set_end_dates(ApplyRun& run, const Supplies& supplies) {
     std::map<std::string, std::optional<std::string>> dates;
     std::map<std::optional<std::string>, Builds> changed;
     for (const auto* supply : living(supplies)) {
         for (const auto& name : supply->builds) {
             const auto* build = run.served(name);
             if (build == nullptr || build->ends_on == supply->table.remove_on) continue;
-            if (only_if_due && !is_due(*build)) continue;
             changed[dates[name] = supply->table.remove_on].push_back(build);
         }
     }
@@ -155,7 +152,6 @@ void move_names_to(ApplyRun& run, const std::string& module, bool is_current, bo
 
 void remove_builds(ApplyRun& run, const Builds& builds, const std::string& why) {
     for (const auto& name : by_version(run.catalog, builds)) {
-        const auto before = run.catalog.aliases();
         if (run.options.is_dry_run) {
             const auto own =
                 mapped(run.catalog.builds_of(name), [](auto* one) { return one->name; });
@@ -164,24 +160,19 @@ void remove_builds(ApplyRun& run, const Builds& builds, const std::string& why) 
                     run.catalog.retire(one.module(), std::time(nullptr));
             }
         } else {
-            remove_module(run.site, name);
+            // An earlier removal may have taken it along, if both were due.
+            if (!run.catalog.builds_of(name).empty()) remove_module(run.site, name);
             run.catalog = run.site.catalog();
-        }
-        const auto package = name_of_version(name).package;
-        if (before.contains(package) && !run.catalog.aliases().contains(package) &&
-            run.catalog.successor_of({package, "", "", {}})) {
-            report_warning("without " + name + ", `module load " + package +
-                           "` loads nothing. Give another table `default = true`");
         }
         run.outcome.changes.push_back({"remove", name, why});
     }
 }
 
-/// The builds of the tables whose end date has come, and any other with such a date.
+/// The builds of the tables whose end date has come.
 Builds ended_builds(const ApplyRun& run, const Supplies& supplies) {
     Builds ended;
     for (const auto& build : run.catalog.builds) {
-        bool has_ended = is_due(build);
+        bool has_ended = false;
         bool is_kept = false;
         for (const auto& supply : supplies) {
             const bool is_own = contains(supply->builds, build.name.module());
@@ -227,8 +218,12 @@ void refuse_contradictions(const Supplies& supplies) {
     }
 }
 
-void put_off_ends(ApplyRun& run, const Supplies& supplies) {
-    set_end_dates(run, supplies, true);
+void remove_due_builds(ApplyRun& run) {
+    Builds due;
+    for (const auto& build : run.catalog.builds) {
+        if (build.ends_on && *build.ends_on <= today()) due.push_back(&build);
+    }
+    remove_builds(run, due, end_has_come);
 }
 
 void restore_builds(ApplyRun& run, Supply& supply) {
@@ -263,7 +258,7 @@ void move_names(ApplyRun& run, const Supplies& supplies, const Catalog& before) 
         if (is_default) taken.push_back(package);
         one->attempt([&] { move_names_to(run, one->module, is_current, is_default); });
     }
-    set_end_dates(run, supplies, false);
+    set_end_dates(run, supplies);
 }
 
 void hide_versions(ApplyRun& run, const Supplies& supplies) {
@@ -290,23 +285,24 @@ Builds undeclared_builds(const ApplyRun& run, const Supplies& supplies) {
     return found;
 }
 
-void remove_what_goes(ApplyRun& run, const Supplies& supplies, const Catalog& before) {
+void remove_what_goes(ApplyRun& run, const Supplies& supplies) {
     auto& outcome = run.outcome;
     free_old_files(run);
-    const std::string why = "its end date has come";
-    // Any change of the index removes what is due, so some may have gone already.
-    const auto gone = filtered(before.all_builds(), [&](const PublishedBuild* build) {
-        return before.find(build->name) == build && is_due(*build) &&
-               run.catalog.find(build->name) == nullptr;
-    });
-    for (const auto& name : by_version(before, gone))
-        outcome.changes.push_back({"remove", name, why});
-    remove_builds(run, ended_builds(run, supplies), why);
+    remove_builds(run, ended_builds(run, supplies), end_has_come);
     const auto undeclared = undeclared_builds(run, supplies);
     // What is no longer declared may be all that users have until its successor is served.
-    if (run.options.prunes && outcome.failures.empty() && outcome.under_way.empty())
-        return remove_builds(run, undeclared, "site.toml does not declare it");
-    outcome.undeclared = by_version(run.catalog, undeclared);
+    if (run.options.prunes && outcome.failures.empty() && outcome.under_way.empty()) {
+        remove_builds(run, undeclared, "site.toml does not declare it");
+    } else {
+        outcome.undeclared = by_version(run.catalog, undeclared);
+    }
+    for (const auto& series : run.catalog.series) {
+        if (!series.is_default || run.catalog.is_released(series.module()) ||
+            !run.catalog.successor_of(name_of_version(series.module())))
+            continue;
+        report_warning("`module load " + series.package + "` loads nothing, since " +
+                       series.module() + " is no longer offered. Give a table `default = true`");
+    }
 }
 
 }  // namespace tfhpc

@@ -8,9 +8,9 @@ namespace tfhpc {
 /// Throws InputError if tables contradict each other.
 void refuse_contradictions(const Supplies& supplies);
 
-/// Moves the end dates that have come but are no longer declared, before any other change of the
-/// index acts on them.
-void put_off_ends(ApplyRun& run, const Supplies& supplies);
+/// Removes the builds whose end date in the index has come, as any change of the index would. If
+/// site.toml has since put a date off, its table then restores them.
+void remove_due_builds(ApplyRun& run);
 
 /// Brings back the table's removed builds.
 void restore_builds(ApplyRun& run, Supply& supply);
@@ -23,7 +23,7 @@ void hide_versions(ApplyRun& run, const Supplies& supplies);
 
 /// Removes what has ended, deletes the files that have had their grace, and lists or prunes what is
 /// not declared.
-void remove_what_goes(ApplyRun& run, const Supplies& supplies, const Catalog& before);
+void remove_what_goes(ApplyRun& run, const Supplies& supplies);
 
 /// The served builds that no table stands for.
 Builds undeclared_builds(const ApplyRun& run, const Supplies& supplies);

@@ -1,5 +1,7 @@
 #include "apply/supply.hpp"
 
+#include <ctime>
+
 #include "survey/inventory.hpp"
 
 namespace tfhpc {
@@ -100,7 +102,7 @@ void Supply::foresee(PublishedBuild build, std::string detail) {
     if (table.publishing.hidden) detail += "; hidden";
     run_.outcome.changes.push_back({action_for(table.way), name, detail});
     build.is_hidden = table.publishing.hidden;
-    run_.catalog.publish(build);
+    run_.catalog.publish(build, std::time(nullptr));
 }
 
 void Supply::stamp() {

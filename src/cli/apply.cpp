@@ -62,8 +62,8 @@ void print_outcome(const Site& site, const ApplyOutcome& outcome, const ApplyOpt
 
 int report_failures(const Site& site, const ApplyOutcome& outcome) {
     for (const auto& [module, error, attempt] : outcome.failures) {
-        report_error(error);
-        if (attempt) report_progress("  Its log: " + site.command({"logs", attempt->module()}));
+        if (attempt) report_failure(site, *attempt);
+        if (!attempt) report_error(error);
     }
     if (InterruptGuard::received() != 0) return 128 + InterruptGuard::received();
     return outcome.failures.empty() ? exit_yes : exit_no;

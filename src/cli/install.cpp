@@ -66,10 +66,12 @@ Command install_command() {
                 "tfhpc install tensorflow/2.19 --dry-run\n"
                 "tfhpc install tensorflow/2.19 --with pandas --with 'scikit-learn<1.6'",
             .options = list,
-            .run = [options](const Context& context) {
-                return options->dry_run ? dry_run(context.site(), *options)
-                                        : install(context.site_to_write(), *options);
-            }};
+            .run =
+                [options](const Context& context) {
+                    return options->dry_run ? dry_run(context.site(), *options)
+                                            : install(context.site_to_write(), *options);
+                },
+            .changes_site = true};
 }
 
 }  // namespace tfhpc
