@@ -121,7 +121,7 @@ install(CODE [[
 ]])
 
 foreach(folder support model launcher scheduler site survey audit explain render jobgen pipeline
-    apply container inspect doctor cli)
+    apply container inspect doctor status cli)
   add_subdirectory(src/${folder})
 endforeach()
 

@@ -12,7 +12,8 @@ target_link_libraries(tfhpc PRIVATE tfhpc_cli tfhpc_plain_strings)
 tfhpc_stand_alone(tfhpc)
 
 tfhpc_program(tfhpc-full libexec/tfhpc NATIVE main.cpp ${full})
-target_link_libraries(tfhpc-full PRIVATE tfhpc_cli tfhpc_apply tfhpc_container tfhpc_doctor tfhpc_inspect tfhpc_jobgen)
+target_link_libraries(tfhpc-full PRIVATE tfhpc_cli tfhpc_apply tfhpc_container tfhpc_doctor tfhpc_inspect
+  tfhpc_jobgen tfhpc_status)
 
 set(man ${PROJECT_BINARY_DIR}/share/man/man1)
 file(WRITE ${man}/tfhpc-run.1 ".so man1/tfhpc.1\n")

@@ -5,6 +5,7 @@ import re
 import pytest
 
 from helpers import AVX, AVX2, SSE4
+from wheels import kernel_wheel
 
 
 @pytest.fixture
@@ -70,3 +71,40 @@ def test_a_bad_target_names_its_line(site):
         "site.toml:2: groups.targets has a bad entry: 'avx3'"
         in site.tfhpc("groups", status=2).stderr
     )
+
+
+def test_systems_and_drivers_that_differ_have_rows_of_their_own(site):
+    site.add_node("n1", AVX2, glibc="2.17")
+    assert site.tfhpc("groups").stdout.split()[:4] == ["GROUP", "COUNT", "NODES", "avx2"]
+    site.add_node("n2", AVX2, glibc="2.34")
+    site.add_node("g1", AVX2, glibc="2.34", gpus=["7.0"], gpu_driver="470.82")
+    site.add_node("g2", AVX2, glibc="2.34", gpus=["7.0"], gpu_driver="535.54")
+    assert [line.split() for line in site.tfhpc("groups").stdout.splitlines()] == [
+        ["GROUP", "COUNT", "NODES", "GLIBC", "DRIVER"],
+        ["avx2", "1", "n1", "2.17", "-"],
+        ["avx2", "1", "n2", "2.34", "-"],
+        ["avx2-sm70", "1", "g1", "2.34", "470.82"],
+        ["avx2-sm70", "1", "g2", "2.34", "535.54"],
+    ]
+    cpu, gpu = site.json("groups")["groups"]
+    assert cpu["glibc"] == {"2.17": ["n1"], "2.34": ["n2"]}
+    assert gpu["drivers"] == {"470.82": ["g1"], "535.54": ["g2"]}
+
+
+def test_nodes_that_run_nothing_are_without_a_build(surveyed, base):
+    assert surveyed.json("groups")["without_build"] == []
+    surveyed.tfhpc("import", kernel_wheel(surveyed.home, "haswell"), "--base", base, "--unproved")
+    assert surveyed.json("groups")["without_build"] == ["g2", "old1"]
+    surveyed.write("site.toml", 'groups.exclude = "old1"')
+    shown = surveyed.tfhpc("groups").stdout
+    assert "No build: g2 (" in shown and "Excluded: old1 (" in shown
+
+
+def test_long_lists_of_nodes_are_cut_short_but_for_json(site):
+    for number in range(600):
+        site.add_node(f"n{number}", AVX2 if number % 2 else SSE4, ["batch"])
+    shown = site.tfhpc("groups").stdout
+    assert max(map(len, shown.splitlines())) <= 120
+    listed, more = re.search(r"sse4 +300 +n\[(\S+)\] and (\d+) more", shown).groups()
+    assert len(listed.split(",")) + int(more) == 300
+    assert [len(group["nodes"]) for group in site.json("groups")["groups"]] == [300, 300]

@@ -57,7 +57,7 @@ def test_status_shows_what_is_served_after_a_rebuild_has_failed(built, base):
     built.tiny_recipe(base, before="exit 3")
     build(built, status=1)
     shown = built.tfhpc("status").stdout
-    assert shown.splitlines()[1].split()[-1] == "published" and "is still served" in shown
+    assert shown.splitlines()[1].split()[1] == "released" and "is still served" in shown
     (built.root / "recipes/tiny.toml").write_text(recipe)
     build(built)
     (only,) = built.json("status")["builds"]

@@ -37,7 +37,7 @@ def test_a_rehearsal_runs_all_but_the_compile_and_leaves_the_served_build_alone(
     assert "rehearsed with -x" in log and "== Compile" not in log
     assert (site.root / "index.json").read_text() == index
     status = site.tfhpc("status").stdout.splitlines()
-    assert "-rehearsal" not in status[0] and status[1].endswith("published")
+    assert status[1].split()[:2] == ["tiny/1.0", "released"] and status[2] == ""
     assert "all but the long compile ran" in status[-1]
     assert "failed-build" not in [one["id"] for one in site.findings("--no-jobs")]
 

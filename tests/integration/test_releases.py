@@ -57,7 +57,8 @@ def test_status_shows_progress_and_logs_follow_to_the_end(site, base):
     )
     wait_until(lambda: "building [7 / 9]" in site.tfhpc("status").stdout)
     rows = [line.split() for line in site.tfhpc("status").stdout.splitlines()]
-    assert rows[0][-1] == "sse4" and rows[1][:2] == ["thing/1.0", "packed"]
+    assert rows[1][:2] == ["thing/1.0", "building"] and "packed" in rows[1]
+    assert rows[-1][:2] == ["thing/1.0-sse4", "building:"]
     following = site.start("logs", "-f", "thing/1.0-sse4")
     hold.unlink()
     assert following.communicate()[0].endswith("proved\n") and following.returncode == 0

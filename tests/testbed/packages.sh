@@ -18,6 +18,7 @@ test_packages=(
 slow_test_packages=(
     libabsl-dev libcpuinfo-dev libeigen3-dev libfarmhash-dev libgemmlowp-dev libneon-2-sse-dev
     buildah g++-aarch64-linux-gnu libdb5.3 libpthreadpool-dev libtirpc3 mmdebstrap xz-utils
+    chromium-headless-shell fonts-dejavu-core
 )
 bench_packages=(binutils hwloc-nox python3 strace time)
 # These are unpacked into the cache and not installed: installing them would enable Slurm's and

@@ -1,0 +1,1 @@
+tfhpc_library(status USES pipeline)
