@@ -1,1 +1,1 @@
-tfhpc_library(doctor USES explain pipeline)
+tfhpc_library(doctor USES apply explain)

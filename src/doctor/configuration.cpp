@@ -1,3 +1,4 @@
+#include "apply/declaration.hpp"
 #include "doctor/checks.hpp"
 #include "doctor/threads.hpp"
 #include "explain/signatures.hpp"
@@ -49,6 +50,7 @@ Diagnoses check_configuration(const Site& site, const Catalog& catalog) {
     attempt([&] { static_cast<void>(Packages(site.resources)); });
     attempt([&] { load_signatures(site.resources); });
     attempt([&] { static_cast<void>(Toolchains(site.resources)); });
+    attempt([&] { read_declaration(site); });
     for (const auto& file : list_directory(site.layout.root / "recipes")) {
         if (file.extension() != ".toml") continue;
         attempt([&] { load_recipe(file.stem(), site.resources, {site.isa().levels.front(), {}}); });

@@ -5,8 +5,13 @@ namespace tfhpc {
 namespace {
 
 Diagnoses examine(const Site& site, bool sends_jobs) {
-    if (!fs::exists(site.layout.root))
-        return {{"no-site", site.layout.root.string() + " does not exist", site.command({"init"})}};
+    // A file system that is not mounted leaves an empty directory or none.
+    if (const auto& root = site.layout.root; !fs::exists(root) || fs::is_empty(root)) {
+        return {{"no-site",
+                 root.string() + (fs::exists(root) ? " is empty" : " does not exist") +
+                     ". Mount its file system, or run this for a new site",
+                 site.command({"init"})}};
+    }
     std::optional<Catalog> index;
     try {
         index = site.catalog();

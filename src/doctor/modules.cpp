@@ -6,6 +6,7 @@
 #include "pipeline/runtime.hpp"
 #include "render/module_system.hpp"
 #include "render/modulefiles.hpp"
+#include "render/template.hpp"
 #include "site/coverage.hpp"
 #include "support/process.hpp"
 #include "support/quote.hpp"
@@ -155,9 +156,10 @@ void check_module_in_jobs(const Site& site, Diagnoses& found) {
 /// An override of one tool's template does nothing for the other tool.
 void check_module_templates(const Site& site, const ModuleSystem& system, Diagnoses& found) {
     const auto templates = site.layout.root / "templates";
-    for (const std::string kind : {"module", "modulerc", "tfhpc"}) {
-        auto used = kind + ".tcl.mustache";
-        auto unused = kind + ".lua.mustache";
+    for (const auto& shipped : list_directory(site.resources.shipped("modulefiles"))) {
+        if (shipped.stem().extension() != ".lua") continue;
+        auto used = shipped.stem().stem().string() + ".tcl.mustache";
+        auto unused = shipped.filename().string();
         if (system.is_lmod()) std::swap(used, unused);
         if (!fs::exists(templates / unused) || fs::exists(templates / used)) continue;
         found.push_back(
@@ -166,6 +168,29 @@ void check_module_templates(const Site& site, const ModuleSystem& system, Diagno
                  (system.is_lmod() ? "Lmod" : "Environment Modules") +
                  ". Change a copy of this too",
              shell_words({"cp", site.resources.shipped("modulefiles") / used, templates}), false});
+    }
+}
+
+/// An override that was copied from an earlier release knows nothing of a version's stages.
+void check_stages_in_templates(const Site& site, Diagnoses& found) {
+    const std::map<std::string, std::string> sections{
+        {"#has_notice", "tell users of an end date"},
+        {"#is_removed", "refuse a removed version"},
+        {"#removed", "keep hidden and removed versions out of `module avail`"}};
+    for (const auto& shipped : list_directory(site.resources.shipped("modulefiles"))) {
+        const auto own = site.layout.root / "templates" / shipped.filename();
+        if (!fs::exists(own)) continue;
+        Strings lacks;
+        for (const auto& [section, effect] : sections) {
+            if (has_substring(read_template(shipped), section) &&
+                !has_substring(read_template(own), section))
+                lacks.push_back(effect);
+        }
+        if (lacks.empty()) continue;
+        found.push_back({"old-template",
+                         own.string() + " does not " + join(lacks, ", or ") +
+                             ". Copy that from the shipped one",
+                         shell_words({"diff", own, shipped}), false});
     }
 }
 
@@ -193,6 +218,7 @@ Diagnoses check_modules(const Site& site, const Catalog& catalog) {
         check_bare_names(site, catalog, system, found);
         check_module_in_jobs(site, found);
         check_module_templates(site, system, found);
+        check_stages_in_templates(site, found);
     }
     for (const auto& arch : architectures_without_launcher(site.layout, catalog)) {
         found.push_back({"no-launcher",

@@ -33,6 +33,8 @@ std::optional<std::string> read_up_to(const Descriptor& file, std::size_t size) 
 }
 
 Descriptor open_to_read(const fs::path& path) {
+    // Under `sudo -u`, the pipe is another account's, and cannot be opened again by name.
+    if (path.native() == "/dev/stdin") return Descriptor(::fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0));
     return Descriptor(::open(path.c_str(), O_RDONLY | O_CLOEXEC));
 }
 

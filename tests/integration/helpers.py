@@ -7,6 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from remedies import check_remedies_in
+
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("TFHPC_BUILD_DIR", ROOT / "build"))
 TFHPC = BUILD / "bin/tfhpc"
@@ -64,6 +66,8 @@ def run(*command, status=0, env=None, cwd=None, stdin="", timeout=900, **identit
     )
     said = f"{command} exited with {done.returncode}\n{done.stdout}\n{done.stderr}"
     assert status in (None, done.returncode), said
+    if TFHPC.exists():
+        check_remedies_in(TFHPC, done.stdout + done.stderr)
     return done
 
 

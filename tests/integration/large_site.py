@@ -2,16 +2,28 @@
 
 import copy
 import json
+import shutil
 from pathlib import Path
 
 LEVELS = ("sse2", "sse4", "avx")
+
+
+def copy_attempt(root, first, build):
+    original, copied = (
+        "builds/{package}/{version}-{target}/1".format(**one) for one in (first, build)
+    )
+    if build.get("directory"):
+        build["directory"] = build["directory"].replace(original, copied)
+    shutil.copytree(Path(root, original), Path(root, copied), symlinks=True)
+    record = Path(root, copied, "build.json")
+    record.write_text(json.dumps({**json.loads(record.read_text()), **build}))
 
 
 def grow(root, count):
     """Fills the site's index up to `count` builds, with fake versions of its first build.
 
     Each version has three levels. Each build has a base of its own, which is a link to the real
-    one, and none has an attempt's record. Run `tfhpc modules` afterwards, to publish them.
+    one, and a copy of the first one's attempt. Run `tfhpc modules` afterwards, to publish them.
     """
     file = Path(root, "index.json")
     index = json.loads(file.read_text())
@@ -26,5 +38,6 @@ def grow(root, count):
         prefix.symlink_to(first["base"]["prefix"])
         for key in ("prefix", "python", "site_packages"):
             build["base"][key] = build["base"][key].replace(first["base"]["prefix"], str(prefix), 1)
+        copy_attempt(root, first, build)
         index["builds"].append(build)
     file.write_text(json.dumps(index))

@@ -8,7 +8,7 @@ from helpers import AVX, SSE4
 
 COMMANDS = (
     "init survey groups fetch build import status logs cancel remove promote export modules check"
-    " explain which jobgen run doctor container"
+    " explain which jobgen run doctor container install prove apply"
 ).split()
 
 

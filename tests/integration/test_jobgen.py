@@ -127,3 +127,23 @@ def test_resume_works_through_a_sites_own_template_or_is_refused(site):
     said = site.tfhpc("jobgen", "--resume", "train.py", status=2).stderr
     own.unlink()
     assert "has no place for --resume" in said
+
+
+def test_a_job_keeps_off_the_nodes_that_the_site_excludes(site):
+    site.write("site.toml", 'groups.exclude = "n5"')
+    done = site.tfhpc("jobgen", "--placement")
+    assert "--exclude=n[1-3,5]" in done.stdout and "has not seen" not in done.stderr
+    site.write("site.toml", 'groups.exclude = "n[4-5]"')
+    assert "keeps its modules off n[4-5]" in site.tfhpc("jobgen", "true", status=2).stderr
+
+
+def test_without_slurm_it_says_why_this_machine_does_not_count_and_of_an_end_date(tmp_path, base):
+    site = Site(tmp_path)
+    site.import_kernel(base, "sandybridge")
+    site.add_node("old", SSE4)
+    said = site.tfhpc("jobgen", "true", status=2).stderr
+    assert "It runs on this machine" in said and "`tfhpc survey --partition NAME`" in said
+    site.tfhpc("survey", "--partition", "NAME")
+    assert "will be removed" not in site.tfhpc("jobgen", "true").stderr
+    site.tfhpc("remove", "thing/1.0", "--on", "2999-01-01")
+    assert "thing/1.0 will be removed on 2999-01-01" in site.tfhpc("jobgen", "true").stderr
