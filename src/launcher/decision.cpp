@@ -8,6 +8,7 @@
 #include "launcher/devices.hpp"
 #include "launcher/own_files.hpp"
 #include "model/index_file.hpp"
+#include "model/index_parts.hpp"
 #include "support/json.hpp"
 #include "support/system.hpp"
 
@@ -25,6 +26,7 @@ ThreadPolicy policy_without_modules(const LauncherOptions& options,
                                     const Environment& environment) {
     try {
         const auto site = site_without_modules(options, environment);
+        if (const auto settings = IndexParts(site).settings()) return settings->threads;
         Strings ignored;
         if (::access(site.index_file().c_str(), R_OK) != 0) return {};
         return load_index(site, ignored).value_or(Catalog{}).threads;
@@ -68,7 +70,7 @@ bool has_own_copy(const Selection& selection, const Strings& command,
     const auto python = contains(name, '/') ? name : environment.find_program(name);
     if (!python) return false;
     auto bases = selection.other_site_packages;
-    bases.push_back(selection.build.base.site_packages);
+    bases.insert(bases.begin(), selection.build.base.site_packages);  // the likeliest of hundreds
     for (const auto& library : list_directory(python->parent_path() / "../lib")) {
         if (!library.filename().string().starts_with("python")) continue;
         const auto packages = library / "site-packages";

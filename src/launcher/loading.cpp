@@ -1,9 +1,12 @@
 #include "launcher/loading.hpp"
 
+#include "launcher/budget.hpp"
 #include "launcher/selection.hpp"
 #include "model/index_file.hpp"
 #include "model/index_parts.hpp"
+#include "model/removed_module.hpp"
 #include "support/console.hpp"
+#include "support/dates.hpp"
 #include "support/files.hpp"
 
 namespace tfhpc {
@@ -42,16 +45,36 @@ LoadedModule module_named(const SiteLayout& site, const std::string& name) {
     return {site, exact.catalog, exact.catalog->resolve(name, true)};
 }
 
-bool is_removed(const LoadedModule& one) {
-    return one.catalog->builds_of(one.module).empty();
+/// The build that went last, if the module has been removed.
+const RetiredBuild* removal_of(const LoadedModule& one) {
+    if (!one.catalog->builds_of(one.module).empty()) return nullptr;
+    const RetiredBuild* last = nullptr;
+    for (const auto& retired : one.catalog->retired) {
+        if (retired.build.name.has_module(one.module)) last = &retired;
+    }
+    return last;
 }
 
-/// Whether the job was queued, or loaded a module, before this one's removal.
-bool predates_removal(const JobAge& age, const LoadedModule& one) {
-    return std::ranges::any_of(one.catalog->retired, [&](const RetiredBuild& retired) {
-        const bool is_dated = age.loaded_as_of || (age.slurm_id && retired.next_job);
-        return is_dated && age.is_older_than(retired) && retired.build.name.has_module(one.module);
-    });
+bool is_loaded(const LoadedModule& one, const Environment& environment) {
+    return contains(split(environment.text(loaded_modules_variable), ':'), one.entry());
+}
+
+/// As in its modulefile, a removed module is for any job that Slurm's id does not show to be newer.
+/// A shell that has it loaded keeps it too.
+bool outlasts(const RetiredBuild& removal, const LoadedModule& one,
+              const Environment& environment) {
+    const auto age = age_of_job(environment);
+    if (is_loaded(one, environment) && age.is_older_than(removal)) return true;
+    return removal.next_job ? age.slurm_id && age.is_older_than(removal) : is_in_a_job(environment);
+}
+
+/// Until tfhpc next runs and removes it, only jobs get a module after its end date.
+void require_not_ended(const LoadedModule& one, const Environment& environment) {
+    const auto end = one.catalog->end_of(one.module);
+    if (!end || *end > today() || is_in_a_job(environment) || is_loaded(one, environment)) return;
+    const auto successor = one.whole_catalog().successor_of(one.name());
+    throw InputError(one.module + " was removed on " + *end,
+                     successor ? "Use " + *successor + " instead." : "");
 }
 
 /// Unloads the modules that `wanted` replaces or shares no base with, as its modulefile would.
@@ -82,7 +105,8 @@ void require_compatible(const LoadedModule& a, const LoadedModule& b) {
 }
 
 void add_search_paths(const LoadedModule& one, Environment& environment) {
-    const auto builds = is_removed(one) ? one.builds : one.catalog->builds_of(one.module);
+    const auto builds =
+        removal_of(one) != nullptr ? one.builds : one.catalog->builds_of(one.module);
     const auto& base = builds.back()->base;
     // Search paths that only some builds need are added later, once a build is chosen.
     const auto is_alike = [&](auto* build) { return build->base.modules == base.modules; };
@@ -148,8 +172,10 @@ Strings load_modules(const SiteLayout& site, const Strings& names, Environment& 
     for (const auto& name : names) {
         auto one = module_named(site, name);
         // Unless the module has just come back, this throws, and says what to use.
-        if (is_removed(one) && !predates_removal(age_of_job(environment), one))
+        if (const auto* removal = removal_of(one);
+            removal != nullptr && !outlasts(*removal, one, environment))
             one = {site, &index_of(site), index_of(site).resolve(name)};
+        require_not_ended(one, environment);
         for (const auto& earlier : wanted) require_compatible(earlier, one);
         // Only the whole catalog knows the successor that a notice names.
         if (one.catalog->notice_for(one.module)) {
@@ -158,17 +184,16 @@ Strings load_modules(const SiteLayout& site, const Strings& names, Environment& 
         }
         wanted.push_back(one);
     }
+    const auto last = parts_of(site).last_retirement();
+    auto as_of = last ? *last : index_of(site).last_retirement();
     for (const auto& one : wanted) {
         unload_other_pythons(one, environment);
         add_search_paths(one, environment);
         prepend(environment, loaded_modules_variable, one.entry());
+        if (const auto* removal = removal_of(one))
+            as_of = std::min(as_of, before_removal(*one.catalog, one.module, *removal));
     }
-    // A job that gets a removed module keeps the date that entitles it to that.
-    if (std::ranges::none_of(wanted, is_removed)) {
-        const auto last = parts_of(site).last_retirement();
-        environment.set(loaded_as_of_variable,
-                        std::to_string(last ? *last : index_of(site).last_retirement()));
-    }
+    environment.set(loaded_as_of_variable, std::to_string(as_of));
     return notices;
 }
 

@@ -2,10 +2,8 @@
 
 #include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
-
-#include <cstring>
+#include <unistd.h>
 
 #include "model/json.hpp"
 
@@ -63,7 +61,7 @@ std::size_t take_count(char end, std::string_view& text) {
     return static_cast<std::size_t>(parse_count(take_until(end, text)).value_or(0));
 }
 
-std::optional<Catalog> catalog_in(std::optional<std::string_view> part) {
+std::optional<Catalog> catalog_in(const std::optional<std::string>& part) {
     try {
         if (part) return Json::parse(*part).get<Catalog>();
     } catch (const std::exception&) {
@@ -138,35 +136,37 @@ void IndexParts::save(const SiteLayout& site, const Catalog& catalog) {
 }
 
 IndexParts::IndexParts(const SiteLayout& site) {
+    constexpr std::size_t longest_header = 256;
     struct stat status {};
-    const auto file = open_with_status(site.index_parts_file(), status);
-    if (!file) return;
-    const auto size = static_cast<std::size_t>(status.st_size);
-    const void* bytes = ::mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file.get(), 0);
-    if (bytes == MAP_FAILED) return;
-    auto rest = file_ = {static_cast<const char*>(bytes), size};
+    file_ = open_with_status(site.index_parts_file(), status);
+    if (!file_) return;
+    size_ = static_cast<std::size_t>(status.st_size);
+    const auto header = read(0, longest_header);
+    std::string_view rest = header;
     const auto stamp = take_until('\n', rest);
     const auto checksum = take_until(' ', rest);
     const auto length = take_count('\n', rest);
-    if (!stamp.starts_with(parts_format()) || length > rest.size()) return;
+    if (!stamp.starts_with(parts_format())) return;
     // A chmod, or a copy of the site, changes the stamp and leaves the content.
     if (stamp != stamp_of_index(site) && checksum != checksum_of_index(site)) return;
-    keys_ = rest.substr(0, length);
-    parts_ = rest.substr(length);
+    keys_ = read(header.size() - rest.size(), length);
+    first_part_ = header.size() - rest.size() + keys_.size();
 }
 
-IndexParts::~IndexParts() {
-    if (!file_.empty()) ::munmap(const_cast<char*>(file_.data()), file_.size());
+// The file is not mapped, since on NFS that would kill the job if an admin replaced it just then.
+std::string IndexParts::read(std::size_t offset, std::size_t length) const {
+    std::string bytes(std::min(length, size_ - std::min(offset, size_)), '\0');
+    const auto got = ::pread(file_.get(), bytes.data(), bytes.size(), static_cast<off_t>(offset));
+    bytes.resize(got < 0 ? 0 : static_cast<std::size_t>(got));
+    return bytes;
 }
 
-std::optional<std::string_view> IndexParts::part(const std::string& key) const {
-    const auto start = '\n' + key + '\t';
-    const void* found =
-        keys_.empty() ? nullptr : ::memmem(keys_.data(), keys_.size(), start.data(), start.size());
-    if (found == nullptr) return std::nullopt;
-    std::string_view line(static_cast<const char*>(found) + start.size(), keys_.end());
-    const auto offset = std::min(take_count(' ', line), parts_.size());
-    const auto bytes = parts_.substr(offset, take_count(' ', line));
+std::optional<std::string> IndexParts::part(const std::string& key) const {
+    const auto at = keys_.find('\n' + key + '\t');
+    if (at == std::string::npos) return std::nullopt;
+    auto line = std::string_view(keys_).substr(at + key.size() + 2);
+    const auto offset = first_part_ + take_count(' ', line);
+    auto bytes = read(offset, take_count(' ', line));
     if (take_until('\n', line) != checksum_of_part(key + checksum_of_part(bytes)))
         return std::nullopt;
     return bytes;

@@ -1,9 +1,8 @@
 #pragma once
 
-#include <string_view>
-
 #include "model/catalog.hpp"
 #include "model/site_layout.hpp"
+#include "support/files.hpp"
 
 // runtime/index.parts has the index again, cut up by version, so that a start of Python parses only
 // the builds that it may get. It names the index.json that it was made from, and serves only while
@@ -14,9 +13,6 @@ class IndexParts {
 public:
     /// It answers nothing if the file is missing, damaged or stale.
     explicit IndexParts(const SiteLayout& site);
-    IndexParts(const IndexParts&) = delete;
-    IndexParts& operator=(const IndexParts&) = delete;
-    ~IndexParts();
 
     /// Makes the file for index.json as it is now, which must hold `catalog`.
     static void save(const SiteLayout& site, const Catalog& catalog);
@@ -33,11 +29,14 @@ public:
     [[nodiscard]] std::optional<Strings> site_packages_beside(const PublishedBuild& build) const;
 
 private:
-    [[nodiscard]] std::optional<std::string_view> part(const std::string& key) const;
+    [[nodiscard]] std::optional<std::string> part(const std::string& key) const;
+    /// Fewer bytes if the file ends sooner, and none if it cannot be read.
+    [[nodiscard]] std::string read(std::size_t offset, std::size_t length) const;
 
-    std::string_view file_;
-    std::string_view keys_;
-    std::string_view parts_;
+    Descriptor file_;
+    std::size_t size_ = 0;
+    std::string keys_;
+    std::size_t first_part_ = 0;
 };
 
 /// The site-packages of all bases that have this build's package and ABI, its own among them.

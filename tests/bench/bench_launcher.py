@@ -3,11 +3,17 @@
 import os
 import statistics
 import subprocess
+import sys
 import tempfile
+import time
 from pathlib import Path
 
 from measure import BUILD, ENVS, TFHPC, compare, medians, report
 
+sys.path.insert(0, str(Path(__file__).parents[1] / "integration"))
+from large_site import grow  # noqa: E402
+
+SLOT = {"SLURM_JOB_ID": "1", "SLURM_CPUS_PER_TASK": "1"}
 LAUNCHER = BUILD / "bin/tfhpc-run"
 PYTHON = ENVS / "tensorflow-1.14/bin/python"
 LMOD = "/usr/share/lmod/lmod/libexec/lmod"
@@ -63,28 +69,82 @@ def file_operations(env, trace):
     return sum("resumed>" not in line for line in trace.read_text().splitlines())
 
 
-with tempfile.TemporaryDirectory() as directory:
-    home = Path(directory)
-    bare = {"PATH": os.defpath, "HOME": directory, "TFHPC_SITE": f"{home}/site"}
-    subprocess.run([TFHPC, "import", PYTHON.parents[1]], env=bare, check=True, capture_output=True)
+def in_turns(starts, runs):
+    """The median seconds of each (command, variables), with no other program in between."""
+
+    def once(command, env):
+        start = time.perf_counter()
+        _, status = os.waitpid(os.posix_spawn(command[0], command, {**env, **SLOT}), 0)
+        assert status == 0
+        return time.perf_counter() - start
+
+    rounds = [[once(*start) for start in starts] for _ in range(runs + 1)]
+    return [statistics.median(times) for times in zip(*rounds[1:])]
+
+
+def without_and_with_module(site):
+    bare = {"PATH": os.defpath, "HOME": str(site.parent), "TFHPC_SITE": str(site)}
     shown = subprocess.check_output(
         [LAUNCHER, "--module", "tensorflow", "env"], env=bare, text=True
     )
     loaded = dict(line.split("=", 1) for line in shown.splitlines())
-    module = {name: loaded[name] for name in (*bare, "PYTHONPATH", "TFHPC_MODULES")}
-    slot = {"SLURM_JOB_ID": "1", "SLURM_CPUS_PER_TASK": "1"}
+    return bare, {name: loaded[name] for name in (*bare, "PYTHONPATH", "TFHPC_MODULES")}
 
-    times = medians([[LAUNCHER, "true"], ["env", "true"]], 300, {**bare, **slot})
-    compare("tfhpc-run true / env true", *times, at_most=1.5)
-    link = next(home.glob("site/runtime/commands/tensorflow/*/python"))
-    starts = [
-        ["env", *(f"{name}={value}" for name, value in env.items()), python, "-c", "pass"]
-        for env, python in ((module, link), (module, PYTHON), (bare, PYTHON))
-    ]
-    by_link, by_path, without = medians(starts, 100, slot)
-    compare("Python's start, with the module / without", by_link, without, at_most=1.2)
-    compare("the same, started by its own path", by_path, without, at_most=1.2)
-    counts = [file_operations({**env, **slot}, home / "trace") for env in (module, bare)]
+
+def three_sites(home, prefix):
+    """One with this build alone, a copy with 300 builds, and one of that which records use."""
+    sites = [home / name for name in ("site", "large", "recording")]
+
+    def tfhpc(site, *arguments):
+        subprocess.run([TFHPC, "--site", site, *arguments], env={}, check=True, capture_output=True)
+
+    tfhpc(sites[0], "import", prefix)
+    subprocess.run(["cp", "-a", sites[0], sites[1]], check=True)
+    grow(sites[1], 300)
+    tfhpc(sites[1], "modules")
+    subprocess.run(["cp", "-a", sites[1], sites[2]], check=True)
+    (sites[2] / "site.toml").write_text("usage.record = true")
+    tfhpc(sites[2], "modules")
+    return sites
+
+
+def compare_starts(sites, python):
+    """Also shows what the added time is made of."""
+    bare, _ = without_and_with_module(sites[0])
+    modules = [without_and_with_module(site)[1] for site in sites]
+    links = [(env["PATH"].split(":")[1] + "/python", env) for env in modules]
+    starts = [(python, bare), *links, *((python, env) for env in modules[:2])]
+    starts = [([program, "-c", "pass"], env) for program, env in starts]
+    # Without `site`, Python runs no hook.
+    starts += [([program, "-S", "-c", "pass"], env) for program, env in [(python, bare), links[0]]]
+    without, one, many, recording, by_path, by_path_many, *no_hook = in_turns(starts, 150)
+    name = subprocess.check_output([python, "-V"], text=True).strip()
+    compare(f"{name}'s start, with the module / without", one, without, at_most=1.1)
+    compare("  with 300 builds", many, without, at_most=1.1)
+    compare("  with 300 builds and records of use", recording, without, at_most=1.1)
+    compare("  started by its own path", by_path, without, at_most=1.1)
+    compare("  started by its own path, with 300 builds", by_path_many, without, at_most=1.1)
+    launcher = no_hook[1] - no_hook[0]
+    report("  milliseconds added by the launcher", launcher * 1000)
+    report("  by the hook", (one - without - launcher) * 1000)
+    report("  by starting the launcher from the hook", (by_path - one) * 1000)
+
+
+with tempfile.TemporaryDirectory() as directory:
+    newer = ENVS / "tensorflow-2.19"
+    compare_starts(three_sites(Path(directory), newer), newer / "bin/python")
+
+with tempfile.TemporaryDirectory() as directory:
+    home = Path(directory)
+    sites = three_sites(home, PYTHON.parents[1])
+    compare_starts(sites, PYTHON)
+    bare, module = without_and_with_module(sites[0])
+
+    runs = [([LAUNCHER, "true"], {**bare, "TFHPC_SITE": str(site)}) for site in sites[:2]]
+    one, many, peer = in_turns([*runs, (["/usr/bin/env", "true"], bare)], 300)
+    compare("tfhpc-run true / env true", one, peer, at_most=1.5)
+    compare("  with 300 builds", many, peer, at_most=1.5)
+    counts = [file_operations({**env, **SLOT}, home / "trace") for env in (module, bare)]
     report("its added file operations", counts[0] - counts[1], at_most=20)
 
     (home / "other/plain").mkdir(parents=True)
@@ -94,13 +154,13 @@ with tempfile.TemporaryDirectory() as directory:
     compare("module load / that of a two-line module", *medians(loads, 15, lmod), at_most=1.5)
 
     subprocess.run(["cc", "-shared", "-fPIC", FAKE_NODE, "-o", home / "fake.so"], check=True)
-    large = {"LD_PRELOAD": f"{home}/fake.so", **slot}
+    large = {"LD_PRELOAD": f"{home}/fake.so", **SLOT}
     report("CPUs that a one-slot job keeps busy", train({**module, **large})[1], at_most=1.1)
     pairs = training_medians([{**env, **large} for env in (bare, module)], jobs=2)
     compare("two jobs on a fake 64-CPU node, without / with", *pairs, at_least=1.5)
 
     cpus = str(len(os.sched_getaffinity(0)))
-    whole = {**module, **slot, "SLURM_CPUS_PER_TASK": cpus}
+    whole = {**module, **SLOT, "SLURM_CPUS_PER_TASK": cpus}
     others = [{"TF_NUM_INTEROP_THREADS": cpus, "TF_NUM_INTRAOP_THREADS": n} for n in ("1", cpus)]
     policy, *rest = training_medians([{**whole, **sizes} for sizes in [{}, *others]])
     compare("training by the policy / by the best other sizes", policy, min(rest), at_most=1.2)
