@@ -11,7 +11,7 @@ def describe(module):
     own = getattr(module, "__dict__", {})
     spec, loader = own.get("__spec__"), own.get("__loader__")
     functions = [one for one in list(own.values()) if type(one) is type(describe)]
-    if own.get("__name__") == "linecache":  # whose checkcache is wrapped
+    if own.get("__name__") == "linecache":  # two of whose functions are wrapped
         functions = [getattr(one, "__wrapped__", one) for one in functions]
     codes = [one.__code__ for one in functions]
     return [

@@ -18,6 +18,8 @@ BIG = {
     "big/parts/__init__.py": "".join(f"from . import p{n}\n" for n in range(300)),
     **{f"big/parts/p{n}.py": f"def number():\n    return {n}\n" for n in range(300)},
     "big/parts/data.txt": "data",
+    "big/noted.py": "import traceback\nfrom . import late\n"
+    "STACKS = [traceback.format_stack(limit=1) for _ in range(99)]\n",
     "big/late.py": '"""Doc."""\nDEBUG = __debug__\ndef fail():\n    raise KeyError("late")\n',
     "big/broken.py": "def (:\n",
     "big/tests/__init__.py": "",
@@ -25,9 +27,9 @@ BIG = {
     "big-1.0.dist-info/METADATA": "Name: big\nVersion: 1.0\n",
     "helper.py": "WHOSE = 'site'\n",
 }
-USE = """import big, big.late, big.tests, big.spaces.one
+USE = """import big, big.noted, big.tests, big.spaces.one
 import importlib, importlib.metadata, importlib.resources, inspect, pickle, pkgutil, traceback
-print(inspect.getsource(big.late.fail), big.late.__doc__, big.late.DEBUG)
+print(inspect.getsource(big.late.fail), big.late.__doc__, big.late.DEBUG, big.noted.STACKS[-1])
 for mistake in ("big.late.fail()", "import big.broken", "import big.absent"):
     try:
         exec(mistake)
@@ -94,6 +96,11 @@ def imported(tmp_path_factory):
 
 def test_each_kind_of_build_needs_fewer_calls_and_looks_the_same(served):
     assert gain(served, "big", USE) > 3
+
+
+def test_tracebacks_that_an_import_takes_read_each_file_once(imported):
+    _, paths = traced(imported, "big", "import big.noted")
+    assert sum(path.endswith("/noted.py") for path in paths) == 1
 
 
 @pytest.mark.parametrize("option", ["-OO", "-I -B"])

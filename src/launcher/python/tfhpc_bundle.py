@@ -146,22 +146,37 @@ def _lend_code(loader, bundle, place):
 def _spare_linecache():
     # type: () -> None
     """TensorFlow takes a traceback for each function that it registers, and linecache would ask
-    each time whether the files in it have changed."""
+    about the files in it each time. After the import, it asks as usual."""
     global _spares_linecache
     linecache = sys.modules.get("linecache")  # type: Any
-    plain = getattr(linecache, "checkcache", None)  # type: Any
-    if not plain:
+    if not hasattr(linecache, "updatecache"):
         return
     _spares_linecache = True
+    check, update = linecache.checkcache, linecache.updatecache
 
     def checkcache(filename=None):
         # type: (Optional[str]) -> None
-        if not (filename in _served_files and _Import.is_running()):
-            plain(filename)
-    checkcache.__doc__, checkcache.__module__ = plain.__doc__, plain.__module__
-    checkcache.__qualname__ = "checkcache"
-    setattr(checkcache, "__wrapped__", plain)
-    linecache.checkcache = checkcache
+        if not (_Import.is_running() and filename in _served_files):
+            check(filename)
+
+    def updatecache(filename, module_globals=None):
+        # type: (str, Any) -> Any
+        if _Import.is_running() and filename in _served_files:
+            try:
+                with sys.modules["tokenize"].open(filename) as source:
+                    status, lines = os.fstat(source.fileno()), source.readlines()
+                if lines[-1].endswith("\n"):
+                    linecache.cache[filename] = status.st_size, status.st_mtime, lines, filename
+                    return lines
+            except Exception:  # linecache knows what to do about it
+                pass
+        return update(filename, module_globals)
+
+    for wrapper, plain in [(checkcache, check), (updatecache, update)]:  # type: Any, Any
+        for attribute in ("__doc__", "__module__"):
+            setattr(wrapper, attribute, getattr(plain, attribute, None))
+        wrapper.__qualname__, wrapper.__wrapped__ = wrapper.__name__, plain
+        setattr(linecache, wrapper.__name__, wrapper)
 
 
 class _Finder(_FileFinder):  # type: ignore
