@@ -152,6 +152,7 @@ Decision decide(const LauncherOptions& options, const Environment& environment) 
     decision.budget = cpu_budget(environment, limits);
 
     Workload workload{decision.budget.cpus, cores_of(decision.budget, options, environment)};
+    workload.is_confined = is_confined(decision.budget, limits, environment);
     for (auto one = chosen.rbegin(); one != chosen.rend(); ++one) {
         workload.uses_openmp |= one->build.uses_openmp && !one->is_hidden;
         workload.packages.insert(workload.packages.begin(), one->build.threads);

@@ -1,7 +1,5 @@
 #include "launcher/threads.hpp"
 
-#include "launcher/budget.hpp"
-
 namespace tfhpc {
 namespace {
 
@@ -20,6 +18,15 @@ int count_in(const std::string& value) {
     return positive(value.substr(0, value.find(','))).value_or(0);
 }
 
+/// Small ops, such as a recurrent layer's, and TensorFlow 1's input pipeline run side by side only
+/// on inter-op threads. But those work beside the intra-op pool, so a full set of both is safe only
+/// where the kernel holds the job to its CPUs. With OpenMP, each would shrink the others' teams.
+int inter_op_threads(const Workload& workload) {
+    constexpr int small_job = 4;
+    if (workload.is_confined && !workload.uses_openmp) return workload.cpus;
+    return workload.cpus > small_job ? 2 : 1;
+}
+
 /// Lists what the user has set. A value that was left in the shell is often one for another
 /// machine.
 void add_users_values(int cpus, const Environment& environment, ThreadPlan& plan) {
@@ -36,6 +43,17 @@ void add_users_values(int cpus, const Environment& environment, ThreadPlan& plan
 }
 
 }  // namespace
+
+bool is_confined(const CpuBudget& budget, const CpuLimits& limits, const Environment& environment) {
+    if (limits.mask <= budget.cpus) return true;
+    // Slurm gives whole cores, and so with SMT often more CPUs than the tasks have asked for.
+    const auto slurms = budget.source.starts_with("SLURM_")
+                            ? positive(environment.text("SLURM_CPUS_ON_NODE"))
+                            : std::nullopt;
+    const auto held = slurms ? *slurms : std::int64_t{budget.cpus} * budget.tasks;
+    // mpirun may bind each rank to a socket of its own, so only the cpuset holds all of them.
+    return (budget.tasks == 1 ? limits.mask : limits.machine()) <= held;
+}
 
 ThreadPlan plan_threads(const Workload& workload, const ThreadPolicy& policy,
                         const Environment& environment) {
@@ -64,13 +82,10 @@ ThreadPlan plan_threads(const Workload& workload, const ThreadPolicy& policy,
         for (const auto& name : variables_of(workload, names)) counts.push_back(decide(name, ours));
         return counts.empty() ? ours : counts[0];
     };
-    // Each running op spreads over the whole intra-op pool, so a second inter-op thread helps only
-    // if CPUs are left idle, which is rare in a small job.
-    constexpr int small_job = 4;
     const int cpus = workload.cpus;
     const int cores = std::clamp(workload.cores.value_or(cpus), 1, cpus);
     plan.inter = decide_all(&PackageThreads::inter,
-                            std::min(cpus, policy.inter.value_or(cpus > small_job ? 2 : 1)));
+                            std::min(cpus, policy.inter.value_or(inter_op_threads(workload))));
     // With OpenMP, each op that runs starts a team of its own, so the counts multiply.
     const int intra = policy.intra_uses_smt ? cpus : cores;
     plan.intra = decide_all(&PackageThreads::intra,

@@ -2,6 +2,7 @@
 
 #include <string>
 
+#include "launcher/budget.hpp"
 #include "model/shipped.hpp"
 #include "support/environment.hpp"
 
@@ -12,9 +13,13 @@ struct Workload {
     int cpus = 1;
     std::optional<int> cores{};  ///< if those CPUs are threads of fewer cores
     bool uses_openmp = false;    ///< TensorFlow's own kernels use OpenMP, as in an MKL build
+    bool is_confined = false;    ///< it can run only on CPUs that its job holds
     std::vector<PackageThreads> packages{
         default_threads()};  ///< the first gives the reported counts
 };
+
+/// Whether the kernel keeps this task, and those like it on the node, to the job's CPUs.
+bool is_confined(const CpuBudget& budget, const CpuLimits& limits, const Environment& environment);
 
 struct ThreadPlan {
     enum class Source { user, policy };

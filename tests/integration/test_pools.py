@@ -1,5 +1,6 @@
 """Real TensorFlows count their threads, on a node faked to have 64 CPUs."""
 
+import json
 import os
 from pathlib import Path
 
@@ -57,3 +58,29 @@ def test_no_pool_is_sized_to_the_node(site, version):
 
 def test_nor_is_any_of_xla_in_tensorflow_2(site):
     check_pools(site, "2.19")
+
+
+@pytest.mark.parametrize(
+    "job, mask, inter",
+    [
+        ("", 8, 8),
+        ("SLURM_CPUS_PER_TASK=8 SLURM_CPUS_ON_NODE=8", 8, 8),
+        ("SLURM_CPUS_PER_TASK=8 SLURM_CPUS_ON_NODE=8", 9, 2),
+        ("SLURM_CPUS_PER_TASK=4 SLURM_CPUS_ON_NODE=4", 64, 1),
+        # Whole cores with SMT, and tasks that share their job's cpuset.
+        ("SLURM_CPUS_PER_TASK=3 SLURM_CPUS_ON_NODE=4", 4, 3),
+        ("SLURM_CPUS_ON_NODE=16 SLURM_STEP_TASKS_PER_NODE=4", 16, 4),
+        ("SLURM_CPUS_ON_NODE=16 SLURM_STEP_TASKS_PER_NODE=4", 64, 1),
+        # Tasks that overcommit their job's CPUs do not make the node theirs.
+        ("SLURM_CPUS_PER_TASK=4 SLURM_CPUS_ON_NODE=4 SLURM_STEP_TASKS_PER_NODE=16", 64, 1),
+        ("NSLOTS=8 MPI_LOCALNRANKS=2", 8, 4),
+        ("NSLOTS=8 MPI_LOCALNRANKS=2", 64, 1),
+        ("PBS_JOBID=1.head NCPUS=4", 4, 4),
+        ("PBS_JOBID=1.head NCPUS=4", 64, 1),
+        ("NSLOTS=4 TF_NUM_INTEROP_THREADS=1", 4, 1),
+    ],
+)
+def test_the_inter_op_pool_is_full_only_if_the_mask_is_the_jobs_own(site, job, mask, inter):
+    env = dict(word.split("=") for word in job.split())
+    shown = site.tfhpc("run", "--print", "--assume-cpus", str(mask), env=env).stdout
+    assert json.loads(shown)["inter"] == inter

@@ -20,7 +20,7 @@ slow_test_packages=(
     buildah g++-aarch64-linux-gnu libdb5.3 libpthreadpool-dev libtirpc3 mmdebstrap xz-utils
     chromium-headless-shell fonts-dejavu-core
 )
-bench_packages=(binutils hwloc-nox python3 strace time)
+bench_packages=(binutils hwloc-nox libtcmalloc-minimal4 python3 strace time)
 # These are unpacked into the cache and not installed: installing them would enable Slurm's and
 # MUNGE's services, and register qemu with the machine's binfmt_misc.
 unpacked_packages=(munge qemu-user-static slurm-client slurmctld slurmd slurmdbd)

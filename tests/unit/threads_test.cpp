@@ -233,6 +233,36 @@ TEST_CASE("the policy allows for SMT and OpenMP, and never oversubscribes") {
     }
 }
 
+TEST_CASE("only a confined job has an inter-op thread for each CPU, and not with OpenMP") {
+    ThreadPolicy three;
+    three.inter = 3;
+    for (int count = 1; count <= 256; ++count) {
+        const Workload confined{.cpus = count, .is_confined = true};
+        CHECK(plan_threads(confined, {}, {}).inter == count);
+        CHECK(plan_threads(confined, {}, {}).intra == count);
+        CHECK(plan_threads(confined, three, {}).inter == std::min(count, 3));
+        CHECK(plan_threads(confined, three, environment_of("TF_NUM_INTEROP_THREADS=5")).inter == 5);
+        CHECK(plan_threads({.cpus = count}, {}, {}).inter == (count > 4 ? 2 : 1));
+        CHECK(plan_threads({.cpus = count, .uses_openmp = true, .is_confined = true}, {}, {})
+                  .variables ==
+              plan_threads({.cpus = count, .uses_openmp = true}, {}, {}).variables);
+    }
+}
+
+TEST_CASE("ranks that are bound to a socket each are confined only by a cpuset") {
+    const auto confined = [](const std::string& job, int mask, int cpuset) {
+        const auto environment = environment_of(job + " OMPI_COMM_WORLD_LOCAL_SIZE=4");
+        CpuLimits limits{mask};
+        limits.machine = [cpuset] { return cpuset; };
+        return is_confined(cpu_budget(environment, limits), limits, environment);
+    };
+    for (const char* job : {"NSLOTS=32", "SLURM_CPUS_ON_NODE=32"}) {
+        CHECK_FALSE(confined(job, 32, 64));
+        CHECK(confined(job, 16, 32));
+        CHECK(confined(job, 8, 64));
+    }
+}
+
 TEST_CASE("what the profile or PBS sets for everyone is not the user's wish") {
     const auto team = [](const std::string& variables, const Strings& profile_sets) {
         ThreadPolicy policy;
