@@ -134,7 +134,9 @@ LinkedFile* Auditor::add(const fs::path& path, const fs::path& name) {
 void Auditor::add_tree(const fs::path& root, const fs::path& top,
                        const std::optional<std::string>& place) {
     const auto root_size = (root / "").native().size();
-    for (const auto& path : files_in(root)) {
+    const auto paths = files_in(root);
+    linker_.read_ahead(filtered(paths, [](const auto& path) { return !path.ends_with(".py"); }));
+    for (const auto& path : paths) {
         add_member(path, top,
                    place ? std::optional(*place + path.substr(root_size)) : std::nullopt);
     }

@@ -2,11 +2,14 @@
 
 #include <libelf.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include <array>
 #include <cstring>
+#include <mutex>
 
 #include "support/error.hpp"
+#include "support/parallel.hpp"
 #include "support/system.hpp"
 
 namespace tfhpc {
@@ -88,19 +91,51 @@ ElfImage LinkedFile::with_code() const {
 }
 
 Linker::Linker(const std::string& library_path) : library_path_(directories_in(library_path, "/")) {
+    Strings system;
     for (const auto& file : list_directory("/etc/ld.so.conf.d")) {
         for (const auto& word : words(read_start(file, mebibyte).value_or(""))) {
-            if (word.starts_with('/')) system_.push_back(word);
+            if (word.starts_with('/')) system.push_back(word);
         }
     }
-    append(system_, {"/lib64", "/usr/lib64", "/lib", "/usr/lib"});
+    append(system, {"/lib64", "/usr/lib64", "/lib", "/usr/lib"});
+    system_ = places_among(system);
+}
+
+void Linker::read_ahead(const Strings& paths) {
+    std::mutex mutex;
+    for_each_in_parallel(paths.size(), [&](std::size_t i) {
+        try {
+            if (!starts_like_elf(paths[i])) return;
+            const auto real = fs::canonical(paths[i]);
+            auto image = read_elf(real, paths[i], Reading::links);
+            const std::lock_guard lock(mutex);
+            if (image) ahead_.emplace(paths[i], LinkedFile{real, {}, std::move(*image)});
+        } catch (const std::exception&) {
+            // `open` meets it again, in the order of the files and with the right name.
+        }
+    });
+}
+
+void Linker::add_preloaded(const fs::path& path) {
+    const auto& name = preloaded_.emplace(path.filename(), path)->first;
+    if (!is_tensorflows(name)) return;
+    const auto before = std::ranges::upper_bound(preloaded_tensorflow_, name, {},
+                                                 [](auto& one) { return one.filename().string(); });
+    preloaded_tensorflow_.insert(before, path);
 }
 
 LinkedFile* Linker::open(const fs::path& path, const fs::path& name) {
-    if (const auto known = opened_.find(path); known != opened_.end()) return known->second;
-    const auto real = fs::canonical(path);
+    if (const auto known = opened_.find(path.native()); known != opened_.end())
+        return known->second;
+    const auto ahead = ahead_.extract(path);
+    const auto real = ahead ? ahead.mapped().path : fs::canonical(path);
     if (!files_.contains(real)) {
-        auto image = starts_like_elf(real) ? read_elf(real, name, Reading::links) : std::nullopt;
+        std::optional<ElfImage> image;
+        if (ahead) {
+            image = std::move(ahead.mapped().image);
+        } else if (starts_like_elf(real)) {
+            image = read_elf(real, name, Reading::links);
+        }
         const bool is_system = starts_with_any(real.native(), {"/usr/lib", "/lib", "/usr/bin/"});
         auto& file = files_[real];
         if (image) file = LinkedFile{real, name, std::move(*image), is_system};
@@ -120,28 +155,48 @@ void Linker::set_program(const LinkedFile& program) {
     program_rpath_ = rpath_of(program);
 }
 
-LinkedFile* Linker::find(const std::string& library, const LinkedFile& user,
-                         const Strings& inherited) {
-    const auto fitting = [&](const std::string& candidate) -> LinkedFile* {
-        const auto [known, is_new] = tried_.try_emplace(candidate, nullptr);
-        if (is_new && is_readable_file(candidate))
-            known->second = open(candidate, fs::path(candidate).lexically_normal());
-        auto* const file = known->second;
+/// Bazel gives each library dozens of directories, most of them missing or the same as others.
+Linker::Places Linker::places_among(const Strings& directories) {
+    Places places;
+    for (const auto& directory : directories) {
+        const auto [known, is_new] = directories_.try_emplace(directory, nullptr);
+        if (is_new && ::access(directory.c_str(), F_OK) == 0) {
+            std::error_code unreadable;
+            const auto real = fs::canonical(directory, unreadable);
+            known->second = &searched_[unreadable ? directory : real.native()];
+        }
+        if (known->second != nullptr) places.emplace_back(*known);
+    }
+    return places;
+}
+
+Linker::Places Linker::places_for(const LinkedFile& user, const Strings& inherited) {
+    auto directories = user.image.runpath.empty() ? inherited : Strings{};
+    append(directories, library_path_);
+    append(directories, directories_in(user.image.runpath, user.path));
+    return places_among(directories);
+}
+
+LinkedFile* Linker::find(const std::string& library, const LinkedFile& user, const Places& places) {
+    const auto at = [&](const std::string& path) {
+        return is_readable_file(path) ? open(path, fs::path(path).lexically_normal()) : nullptr;
+    };
+    const auto if_fitting = [&](LinkedFile* file) {
         return file != nullptr && file->image.arch == user.image.arch ? file : nullptr;
     };
-    const auto among = [&](const Strings& directories) -> LinkedFile* {
-        for (const auto& directory : directories) {
-            if (auto* const file = fitting(directory + '/' + library)) return file;
+    const auto among = [&](const Places& some) -> LinkedFile* {
+        for (const auto& [directory, found] : some) {
+            const auto [known, is_new] = found->try_emplace(library, nullptr);
+            if (is_new) known->second = at(directory + '/' + library);
+            if (auto* const file = if_fitting(known->second)) return file;
         }
         return nullptr;
     };
-    if (contains(library, '/')) return fitting(library);
-    if (auto* const file = user.image.runpath.empty() ? among(inherited) : nullptr) return file;
-    if (auto* const file = among(library_path_)) return file;
-    if (auto* const file = among(directories_in(user.image.runpath, user.path))) return file;
+    if (contains(library, '/')) return if_fitting(at(library));
+    if (auto* const file = among(places)) return file;
     for (auto [one, end] = preloaded_.equal_range(library);
          one != end && !comes_with_the_node(library); ++one) {
-        if (auto* const file = fitting(one->second)) return file;
+        if (auto* const file = if_fitting(at(one->second))) return file;
     }
     return among(system_);
 }
@@ -159,12 +214,12 @@ const std::vector<LinkedFile*>& Linker::load(LinkedFile& file) {
     };
     for (std::size_t i = 0; i < loaded.size(); ++i) {
         auto& user = *loaded[i];
-        std::optional<Strings> rpath;
+        if (user.found.empty() && !user.image.libraries.empty()) {
+            const auto places = places_for(user, rpath_for(i));
+            for (const auto& library : user.image.libraries)
+                user.found[library] = find(library, user, places);
+        }
         for (const auto& library : user.image.libraries) {
-            if (!user.found.contains(library)) {
-                if (!rpath) rpath = rpath_for(i);
-                user.found[library] = find(library, user, *rpath);
-            }
             auto* const found = user.found[library];
             if (found == nullptr || contains(loaded, found)) continue;
             loaded.push_back(found);
@@ -175,9 +230,8 @@ const std::vector<LinkedFile*>& Linker::load(LinkedFile& file) {
 }
 
 std::optional<std::string> Linker::symbol_fault(LinkedFile& file, std::vector<LinkedFile*> scope) {
-    for (const auto& [name, path] : preloaded_) {
-        if (auto* const other = is_tensorflows(name) ? open(path, path) : nullptr)
-            scope.push_back(other);
+    for (const auto& path : preloaded_tensorflow_) {
+        if (auto* const other = open(path, path)) scope.push_back(other);
     }
     const auto host = std::ranges::find_if(scope, [](const LinkedFile* other) {
         const std::string_view path = other->path.native();
@@ -239,7 +293,9 @@ Strings Linker::faults_of(LinkedFile& file, const std::vector<LinkedFile*>& neig
     }
     append(scope, neighbours);
     // Every Python has loaded libm, so an extension need not link it.
-    if (auto* const math = file.image.python_inits.empty() ? nullptr : find("libm.so.6", file, {}))
+    if (auto* const math = file.image.python_inits.empty()
+                               ? nullptr
+                               : find("libm.so.6", file, places_for(file, {})))
         scope.push_back(math);
     // A library may also use symbols from whatever is loaded along with it.
     for (auto* const neighbour : neighbours) {

@@ -40,6 +40,9 @@ public:
     /// Null unless the file is a program or a shared library. Throws InputError if it is malformed.
     LinkedFile* open(const fs::path& path, const fs::path& name);
 
+    /// Reads several files at once, so that `open` need not. That still reports any trouble.
+    void read_ahead(const Strings& paths);
+
     /// Makes `open` return this image for `path`, whatever is on disk there.
     LinkedFile* adopt(const fs::path& path, const fs::path& name, ElfImage image);
 
@@ -47,7 +50,7 @@ public:
     void set_program(const LinkedFile& program);
 
     /// Lets a library resolve without a search path, as it does once its package has loaded it.
-    void add_preloaded(const fs::path& path) { preloaded_.emplace(path.filename(), path); }
+    void add_preloaded(const fs::path& path);
 
     /// The file and, transitively, the libraries that it links.
     const std::vector<LinkedFile*>& load(LinkedFile& file);
@@ -57,17 +60,25 @@ public:
     Strings faults_of(LinkedFile& file, const std::vector<LinkedFile*>& neighbours);
 
 private:
-    LinkedFile* find(const std::string& library, const LinkedFile& user, const Strings& inherited);
+    using Found = std::unordered_map<std::string, LinkedFile*>;
+    /// A directory as a search path names it, and what has been looked for there.
+    using Places = std::vector<std::pair<std::string, Found*>>;
+
+    Places places_among(const Strings& directories);
+    Places places_for(const LinkedFile& user, const Strings& inherited);
+    LinkedFile* find(const std::string& library, const LinkedFile& user, const Places& places);
     std::optional<std::string> symbol_fault(LinkedFile& file, std::vector<LinkedFile*> scope);
 
     Strings library_path_;
     Strings program_rpath_;
-    Strings system_;
+    Places system_;
     std::multimap<std::string, fs::path> preloaded_;
     std::map<std::string, std::optional<LinkedFile>> files_;  ///< by canonical path
-    std::unordered_map<std::string, LinkedFile*> opened_;     ///< caches `open`
-    std::unordered_map<std::string, LinkedFile*>
-        tried_;  ///< the same, for paths that may not exist
+    std::vector<fs::path> preloaded_tensorflow_;
+    Found opened_;                             ///< caches `open`
+    std::map<std::string, LinkedFile> ahead_;  ///< from `read_ahead`, until they are opened
+    std::map<std::string, Found> searched_;    ///< by each directory's canonical path
+    std::unordered_map<std::string, Found*> directories_;  ///< null for one that is missing
 };
 
 /// The _GLIBCXX_USE_CXX11_ABI of the TensorFlow symbols that a file defines or uses, if they tell.
