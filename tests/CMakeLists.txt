@@ -108,7 +108,7 @@ endforeach()
 set_tests_properties(cluster.docs PROPERTIES TIMEOUT 3600 COST 800)
 tfhpc_test(cluster.job_scripts ${here}/integration/run centre cluster/test_job_scripts.py
   PROPERTIES FIXTURES_REQUIRED downloads COST 500)
-foreach(suite whole_job trouble configurations accounts real_install tcl_modules)
+foreach(suite whole_job trouble configurations accounts real_install tcl_modules year)
   tfhpc_test(cluster.${suite} ${here}/integration/run cluster cluster/test_${suite}.py
     PROPERTIES FIXTURES_REQUIRED downloads COST 500)
 endforeach()

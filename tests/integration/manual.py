@@ -7,6 +7,8 @@ differ from the real output only in these ways:
 - the amount of space between words, since the width of a column follows from its longest cell;
 - the test's temporary directories, which the pages call /apps and /home/you;
 - what `VARYING` lists.
+
+A `diff` block is an edit of site.toml.
 """
 
 import re
@@ -32,11 +34,14 @@ NOT_RUN = {
 VARYING = [
     # Job ids, and the ports that follow from them
     (r"\b([Jj]ob|rerun) \d+", r"\1 ID"),
+    (r"^Jobs \d+ \(\w+,", "Jobs ID (USER,"),
     (r"/jobs/\d+\.json", "/jobs/ID.json"),
     (r'("n\d):\d+"', r'\1:PORT"'),
     # What a job has used, and so what it should ask for
     (r"^(Time|CPUs|Memory) \S+ of ", r"\1 USED of "),
     (r"^Next time .*", "Next time REQUEST"),
+    # When something was proved, used or changed
+    (r"\b20[2-8]\d-\d\d-\d\d(T[\d:]+Z)?", "DATE"),
     # Slurm may give a proof either node of the group avx2
     (r"proved on n[34]$", "proved on n3 or n4"),
     # Sizes, and the checksums in the names of environments
@@ -60,6 +65,24 @@ class Step(NamedTuple):
     shown: str | None = None
 
 
+class Edit(NamedTuple):
+    """Lines of site.toml, and what they become. With no old lines, the new ones go at its end."""
+
+    old: str
+    new: str
+
+    @classmethod
+    def of(cls, diff):
+        lines = [line if line != "\n" else " \n" for line in diff.splitlines(keepends=True)]
+        return cls(*("".join(line[1:] for line in lines if line[0] != other) for other in "+-"))
+
+    def applied(self, text):
+        if not self.old:
+            return f"{text}\n{self.new}"
+        assert text.count(self.old) == 1, f"site.toml should have once:\n{self.old}\nIt is:\n{text}"
+        return text.replace(self.old, self.new)
+
+
 def fenced(page):
     """Each block's language and text."""
     return re.findall(r"(?ms)^```(\w*)\n(.*?)^```", page.read_text())
@@ -81,6 +104,8 @@ def steps(page):
     for language, text in fenced(page):
         if language == "console":
             found += samples(text)
+        elif language == "diff":
+            found.append(Edit.of(text))
         elif language == "sh" and not text.startswith(tuple(NOT_RUN)):
             found.append(Step(text))
     return found

@@ -5,7 +5,7 @@ import re
 import pytest
 
 from helpers import ROOT
-from manual import NOT_RUN, PAGES, STORY, Step, agrees, blocks, fenced, steps
+from manual import NOT_RUN, PAGES, STORY, Edit, Step, agrees, blocks, fenced, steps
 
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 
@@ -41,7 +41,7 @@ def test_the_examples_of_toml_are_valid(site):
 
 @each_page
 def test_each_command_that_is_shown_with_a_prompt_is_run_and_compared(page):
-    compared = [step.code for step in steps(page) if step.shown is not None]
+    compared = [step.code for step in steps(page) if getattr(step, "shown", None) is not None]
     assert page in STORY
     # What doctor prints has a prompt too, and is indented further than a block in a list.
     assert compared == re.findall(r"(?m)^ {0,4}\$ (.*)", page.read_text())
@@ -50,7 +50,7 @@ def test_each_command_that_is_shown_with_a_prompt_is_run_and_compared(page):
 @pytest.mark.parametrize("page", STORY[:3], ids=lambda page: page.name)
 def test_the_readme_and_the_guides_have_no_block_of_a_kind_that_is_never_run(page):
     languages = {language for language, text in fenced(page)}
-    assert "console" in languages and languages <= {"console", "sh", "toml"}
+    assert "console" in languages and languages <= {"console", "diff", "sh", "toml"}
 
 
 @pytest.mark.parametrize("start", NOT_RUN)
@@ -67,6 +67,14 @@ def test_a_page_is_read_as_commands_and_their_output(tmp_path):
         "```sh\ntrue\n```\n"
     )
     assert steps(page) == [Step("cd", ""), Step("ls", "a\n\nb\n"), Step("true\n", None)]
+
+
+def test_a_diff_edits_the_one_place_that_it_shows():
+    edit = Edit.of(" a\n-b\n\n+c\n")
+    assert edit.applied("b\na\nb\n\n") == "b\na\n\nc\n"
+    assert Edit.of("+c\n").applied("a\n") == "a\n\nc\n"
+    with pytest.raises(AssertionError):
+        edit.applied("a\nc\n\n")
 
 
 TABLE = """BUILD                   STATE      DETAIL

@@ -1,12 +1,15 @@
 """Types the docs' commands as a new admin and then a user would, and reads the output. Slow."""
 
+import datetime
 import re
 import shlex
 import shutil
 import subprocess
+from contextlib import nullcontext
 
-from helpers import LMOD, ROOT, need, open_to_all, run, wait_until
-from manual import STORY, agrees, blocks, steps
+from helpers import LMOD, ROOT, fetched, need, open_to_all, run, wait_until
+from machines import updated
+from manual import STORY, Edit, agrees, blocks, steps
 from sites import Site
 
 # The README begins as the admin's guide does. Its samples of these are compared with what they
@@ -20,6 +23,9 @@ FAILING = {
     "tfhpc check /apps/conda/envs/tensorflow-1.10": 1,
     "tfhpc doctor --no-jobs": 1,
 }
+
+# The first time that this is typed, its node lacks a library, and the command fails.
+AFTER_AN_UPDATE = "tfhpc prove tensorflow/1.14.0 --nodes n2"
 
 
 class Terminal:
@@ -59,33 +65,47 @@ class Reader:
     def follow(self, page):
         terminal = Terminal(self.site)
         with terminal.shell:
-            for code, shown in steps(page):
-                if page.name == "README.md" and code in ONCE:
-                    status, printed = self.first_outputs[code]
+            for step in steps(page):
+                if isinstance(step, Edit):
+                    self.edit(step)
                 else:
-                    status, printed = self.type(terminal, code)
-                    self.first_outputs.setdefault(code, (status, printed))
-                if status != FAILING.get(code, 0) or not (shown is None or agrees(shown, printed)):
-                    self.faults.append(f"{page.name}, exit status {status}:\n$ {code}\n{printed}")
-                ids = (re.findall(r"batch job (\d+)", text) for text in (shown or "", printed))
-                self.jobs.update(zip(*ids))
-                if code == "tfhpc init":
-                    self.edit_settings(page)
+                    self.check(page, terminal, *step)
+
+    def check(self, page, terminal, code, shown):
+        is_broken = code == AFTER_AN_UPDATE and code not in self.first_outputs
+        if page.name == "README.md" and code in ONCE:
+            status, printed = self.first_outputs[code]
+        else:
+            with updated("n2", "librt.so.1", "Minimal Linux 2") if is_broken else nullcontext():
+                status, printed = self.type(terminal, code)
+            self.first_outputs.setdefault(code, (status, printed))
+        expected = FAILING.get(code, 1 if is_broken else 0)
+        if status != expected or not (shown is None or agrees(shown, printed)):
+            self.faults.append(f"{page.name}, exit status {status}:\n$ {code}\n{printed}")
+            print(self.faults[-1], flush=True)
+        ids = (re.findall(r"batch job (\d+)", text) for text in (shown or "", printed))
+        self.jobs.update(zip(*ids))
+        if code == "tfhpc init":
+            self.site.write("site.toml", *blocks(page, "toml"))
 
     def type(self, terminal, code):
         # TensorFlow takes hours.
         code = re.sub(r"(tfhpc build tensorflow\S+).*", r"\1 --dry-run >/dev/null", code)
-        code = re.sub(r"(slurm-|--job |--rerun )(\d+)", lambda id: id[1] + self.jobs[id[2]], code)
+        names_a_job = r"(slurm-|--job |--rerun |release )(\d+)"
+        code = re.sub(names_a_job, lambda id: id[1] + self.jobs[id[2]], code)
         status, printed = terminal.type(code.replace("/apps", self.paths["/apps"]))
         # So that the next command finds every node idle, and the same one each time.
-        wait_until(lambda: not run("squeue", "--noheader").stdout, 900)
+        reasons = ["squeue", "--noheader", "--format=%r"]
+        wait_until(lambda: all("Held" in line for line in run(*reasons).stdout.splitlines()), 900)
         for on_page, real in self.paths.items():
             printed = printed.replace(real, on_page)
         return status, printed
 
-    def edit_settings(self, page):
-        (settings,) = blocks(page, "toml")
-        self.site.write("site.toml", settings)
+    def edit(self, edit):
+        end = datetime.date.today() + datetime.timedelta(days=180)
+        real = [re.sub(r"\d{4}-\d\d-\d\d", str(end), lines) for lines in edit]
+        edit = Edit(*(lines.replace("/apps", self.paths["/apps"]) for lines in real))
+        self.site.write("site.toml", edit.applied((self.site.root / "site.toml").read_text()))
 
 
 def without_avx512(levels):
@@ -104,17 +124,17 @@ def new_site(home):
     return site
 
 
-def test_the_docs_commands_work_in_order_and_print_what_is_shown(tmp_path, stock_tensorflow):
+def test_the_docs_commands_work_in_order_and_print_what_is_shown(tmp_path):
     reader = Reader(new_site(tmp_path))
     (tmp_path / "apps/conda/envs").mkdir(parents=True)
-    (tmp_path / "apps/conda/envs/tensorflow-1.10").symlink_to(stock_tensorflow)
-    # micromamba follows the link.
-    reader.paths["/apps/conda/envs/tensorflow-1.10"] = str(stock_tensorflow)
+    for name in ("tensorflow-1.10", "tensorflow-1.14"):
+        (tmp_path / "apps/conda/envs" / name).symlink_to(fetched(name))
+        # micromamba follows the link.
+        reader.paths[f"/apps/conda/envs/{name}"] = str(fetched(name))
 
     for page in STORY:
         reader.follow(page)
 
-    print(*reader.faults, sep="\n")
     assert not reader.faults, "the docs are wrong; the real output follows"
     output = tmp_path / f"slurm-{reader.jobs['42']}.out"
     assert "the model has learnt" in output.read_text()
