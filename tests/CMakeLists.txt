@@ -37,7 +37,7 @@ foreach(suite command_line survey survey_data survey_gpus survey_records survey_
     check_inputs check_links explain explain_endings launcher local_builds recipes miniatures offline
     releases jobgen jobgen_options jobgen_software job_sweeps pbs_and_lsf container_files installed
     doctor faults build_scripts old_sites manual install_plans install commands proofs rehearsals
-    reports)
+    reports apply automation check_cache imports prove remedies starts status usage)
   tfhpc_test(integration.${suite} ${here}/integration/run offline test_${suite}.py
     PROPERTIES FIXTURES_REQUIRED downloads)
 endforeach()
@@ -69,7 +69,11 @@ tfhpc_test(integration.tensorflow_proof ${here}/integration/run offline test_ten
   -k "not sweep" PROPERTIES FIXTURES_REQUIRED downloads)
 tfhpc_test(sweep.tensorflow_proof ${here}/integration/run offline test_tensorflow_proof.py
   -k sweep PROPERTIES FIXTURES_REQUIRED slow_downloads LABELS slow)
-foreach(suite frameworks architectures cuda gpu_command recipes_material)
+foreach(suite apply_lock status_page)
+  tfhpc_test(sweep.${suite} ${here}/integration/run offline test_${suite}.py
+    PROPERTIES FIXTURES_REQUIRED downloads LABELS slow)
+endforeach()
+foreach(suite frameworks architectures cuda gpu_command recipes_material imports_real)
   tfhpc_test(sweep.${suite} ${here}/integration/run offline test_${suite}.py
     PROPERTIES FIXTURES_REQUIRED slow_downloads LABELS slow)
 endforeach()
@@ -101,7 +105,7 @@ tfhpc_test(cluster.strict_libslurm ${here}/integration/run strict cluster/test_s
   -k "not rate_limit" PROPERTIES FIXTURES_REQUIRED downloads LABELS slow)
 tfhpc_test(cluster.commands ${here}/testbed/cluster-tests commands
   PROPERTIES FIXTURES_REQUIRED downloads LABELS slow)
-foreach(suite outages own_jobs docs)
+foreach(suite outages own_jobs docs prove real_apply exclusion)
   tfhpc_test(cluster.${suite} ${here}/integration/run cluster cluster/test_${suite}.py
     PROPERTIES FIXTURES_REQUIRED downloads LABELS slow)
 endforeach()

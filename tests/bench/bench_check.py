@@ -1,12 +1,44 @@
-"""check beside auditwheel and objdump, and explain on a large log."""
+"""check beside auditwheel, objdump and an earlier release, and explain on a large log."""
 
+import os
+import shutil
+import statistics
 import subprocess
 import tempfile
 import time
 import zipfile
 from pathlib import Path
 
-from measure import ENVS, TFHPC, compare, medians, once, peak_megabytes, report
+from measure import ENVS, TFHPC, compare, local_site, medians, once, peak_megabytes, report
+
+EARLIER = "e01740c"
+# No directory can be made there, so check remembers nothing.
+FORGETFUL = {**os.environ, "XDG_CACHE_HOME": os.devnull}
+
+
+def earlier_release():
+    """Its program, which is built from git's history once. None if there is no history."""
+    source = ENVS.parent / f"release-{EARLIER}"
+    if not (source / "built").exists():
+        archive = ["git", "-C", Path(__file__).parents[2], "archive", EARLIER]
+        done = subprocess.run(archive, capture_output=True)
+        if done.returncode != 0:
+            return print(f"The comparison with {EARLIER} is left out, since git does not have it")
+        source.mkdir(exist_ok=True)
+        subprocess.run(["tar", "-xC", source], input=done.stdout, check=True)
+        subprocess.run([source / "bootstrap", "build"], check=True)
+        (source / "built").touch()
+    return source / "build/bin/tfhpc"
+
+
+def after_forgetting(commands, home, runs):
+    """The median seconds of each, where the first starts with an empty cache."""
+    env = {**os.environ, "XDG_CACHE_HOME": str(home / "cache")}
+    rounds = []
+    for _ in range(runs + 1):
+        shutil.rmtree(home / "cache", ignore_errors=True)
+        rounds.append([once(command, env) for command in commands])
+    return [statistics.median(times) for times in zip(*rounds[1:])]
 
 
 def official_wheel(home):
@@ -28,7 +60,7 @@ def official_wheel(home):
 def peak_heap_megabytes(command):
     """The most anonymous memory seen. Files that it maps do not count."""
     peak = 0
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+    with subprocess.Popen(command, env=FORGETFUL, stdout=subprocess.DEVNULL) as process:
         while process.poll() is None:
             for line in Path(f"/proc/{process.pid}/status").read_text().splitlines():
                 if line.startswith("RssAnon:"):
@@ -48,15 +80,39 @@ def write_log(path, megabytes):
     return path
 
 
+def compare_with_peers(home, check):
+    wheel, library = official_wheel(home)
+    ours = after_forgetting([[*check, wheel]], home, 9) + medians([[*check, library]], 9, FORGETFUL)
+    auditwheel = once([ENVS / "auditwheel/bin/auditwheel", "show", wheel])
+    compare("auditwheel show / check, TensorFlow 1.10", auditwheel, ours[0], at_least=25)
+    if earlier := earlier_release():
+        now, then = after_forgetting([[*check, wheel], [earlier, *check[1:], wheel]], home, 15)
+        compare(f"check at {EARLIER} / now, that wheel", then, now, at_least=1.5)
+    objdump = once(["objdump", "-d", library])
+    compare("objdump -d / check, its largest library", objdump, ours[1], at_least=20)
+
+
+def compare_second_times(home, check):
+    v3, v1 = ([*check, ENVS / name] for name in ("tensorflow-2.19", "tensorflow-2.19-v1"))
+    first, again, other = after_forgetting([v3, v3, v1], home, 3)
+    compare("check of TensorFlow 2.19, again / first", again, first, at_most=0.2)
+    compare("  its other level, after it / alone", other, *after_forgetting([v1], home, 3))
+
+    (home / "jobs").mkdir()
+    local_site(home / "jobs")("survey", "--save")
+    (home / "train.py").touch()
+    own = ENVS / "tensorflow-2.19"
+    active = ["env", f"CONDA_PREFIX={own}", f"PATH={own}/bin:{os.defpath}"]
+    jobgen = [*active, TFHPC, "--site", home / "jobs", "jobgen", home / "train.py"]
+    first, again = after_forgetting([jobgen, jobgen], home, 3)
+    compare("jobgen with that environment, again / first", again, first, at_most=0.2)
+
+
 with tempfile.TemporaryDirectory() as directory:
     home = Path(directory)
     check = [TFHPC, "--site", home / "site", "check"]
-    wheel, library = official_wheel(home)
-    ours = medians([[*check, wheel], [*check, library]], 9)
-    auditwheel = once([ENVS / "auditwheel/bin/auditwheel", "show", wheel])
-    compare("auditwheel show / check, TensorFlow 1.10", auditwheel, ours[0], at_least=25)
-    objdump = once(["objdump", "-d", library])
-    compare("objdump -d / check, its largest library", objdump, ours[1], at_least=20)
+    compare_with_peers(home, check)
+    compare_second_times(home, check)
     heap = peak_heap_megabytes([*check, ENVS / "tensorflow-2.19"])
     report("heap of check, TensorFlow 2.19's environment, MB", heap, at_most=1000)
 
