@@ -130,7 +130,8 @@ void check_served(const Site& site, const Catalog& catalog, const PublishedBuild
                          "rm -rf " + shell_word(base.prefix) + " && " + again(), true, module});
     } else if (!is_whole) {
         found.push_back({"damaged-build",
-                         "the base of " + module + " is gone from " + base.prefix +
+                         module + " cannot start, since " +
+                             change_in_base(site, build).value_or("its base is gone") +
                              ". Put it back, or run this and import it from where it is now",
                          site.command({"remove", module}), true, module});
     } else if (const auto damage = damage_in(record)) {

@@ -186,6 +186,8 @@ Strings outdated_by(const Site& site, const ImportFindings& findings) {
 /// The outdated builds are served until the new one is proved, but only where today's files run.
 void narrow_outdated(const Site& site, const BuildRecord& plan) {
     if (plan.outdated.empty()) return;
+    report_progress(in_words(plan.outdated) + " will no longer be served, since the environment " +
+                    "is now " + plan.module());
     change_published(site, [&](Catalog& catalog) {
         for (auto& build : catalog.builds) {
             if (contains(plan.outdated, build.name.module())) build.needs = plan.entry.needs;

@@ -89,9 +89,6 @@ private:
         change_published(site_,
                          [&](Catalog& latest) { retire_builds(site_, latest, modules, ""); });
         for (const auto& build : gone) {
-            report_progress(build.name.module() +
-                            " is no longer served, since its environment is now " +
-                            record_.module());
             for (auto& attempt : load_attempts(attempts_directory(site_.layout, build.name))) {
                 if (attempt.is_active() || !attempt.entry.has_the_files_of(build)) continue;
                 attempt.state = BuildState::removed;

@@ -28,8 +28,11 @@ std::string help_text(const Catalog& catalog, const std::string& module, const M
     auto text =
         help_row("Load it", {"module load " + module}) + help_row("Python", facts.pythons) +
         help_row("GPUs", {facts.gpus.empty() ? "none; it computes on the CPU" : facts.gpus});
-    if (!facts.offers.empty())
-        text += help_row("Runs on", {facts.where().empty() ? "no partition" : facts.where()});
+    if (!facts.offers.empty()) {
+        const auto where = facts.where().empty() ? "no partition" : facts.where();
+        text += help_row(
+            "Runs on", mapped(split(where, ','), [](auto& one) { return std::string(trim(one)); }));
+    }
     if (!catalog.is_released(module)) text += help_row("Stage", {"on trial, and not yet released"});
     if (const auto notice = catalog.notice_for(module)) text += help_row("Ends", {*notice});
     Strings packages;

@@ -18,7 +18,7 @@ std::string gpus_served_by(const Builds& builds) {
 
 }  // namespace
 
-std::string ModuleFacts::where() const {
+std::string ModuleFacts::where(std::size_t most_named) const {
     Strings whole;
     Strings parts;
     for (const auto& [name, reach] : partitions) {
@@ -26,12 +26,15 @@ std::string ModuleFacts::where() const {
         if (!name.empty() && reach.running == reach.nodes) {
             whole.push_back(name);
         } else if (!name.empty()) {
-            parts.push_back("part of " + name);
+            parts.push_back(name);
         } else if (partitions.size() == 1) {
             return std::to_string(reach.running) + " of " + counted(reach.nodes, "node");
         }
     }
-    append(whole, parts);
+    for (auto* names : {&whole, &parts}) {
+        if (names->size() > most_named) *names = {counted(names->size(), "partition")};
+    }
+    for (const auto& name : parts) whole.push_back("part of " + name);
     return in_words(whole);
 }
 

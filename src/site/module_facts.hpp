@@ -23,7 +23,8 @@ struct ModuleFacts {
 
     /// "batch, gpu and part of old", or "3 of 4 nodes" on a site without partitions. Empty if it
     /// runs on no surveyed node.
-    [[nodiscard]] std::string where() const;
+    /// More partitions than `most_named` are only counted.
+    [[nodiscard]] std::string where(std::size_t most_named = SIZE_MAX) const;
 };
 
 /// Sorts the nodes once, and lists each directory of packages once.

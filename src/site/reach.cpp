@@ -56,11 +56,13 @@ Offer offer_on(const Catalog& catalog, const std::string& module, const Node& no
         return {choice.build->name.variant(), choice.is_sure(), choice.uses_gpus,
                 choice.is_sure() ? "" : choice.fit.why()};
     }
-    const auto all = catalog.builds_of(module);
+    auto all = catalog.builds_of(module);
     if (all.empty()) return {};
     // The build that asks least of such a node tells best what it lacks.
-    const auto own = filtered(all, [&](const auto* one) { return one->needs.arch == node.arch; });
-    return {.why = fit(*(own.empty() ? all : own).back(), node).why()};
+    std::ranges::stable_sort(all, {}, [&](const auto* one) {
+        return std::pair(one->needs.arch == node.arch, !one->needs.needs_driver);
+    });
+    return {.why = fit(*all.back(), node).why()};
 }
 
 Strings nodes_without_a_build(const Catalog& catalog, const std::vector<Node>& nodes) {

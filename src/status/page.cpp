@@ -175,7 +175,7 @@ private:
                                        ? ""
                                        : without_paths(builds[0]->description));
         data.set_if("gpus", facts.gpus);
-        data.set_if("where", facts.where());
+        data.set_if("where", facts.where(5));
         data.set_if("other_names", join(other_names(version), ", "));
         data.set_if("notice", catalog_.notice_for(module).value_or(""));
         data.flags["has_changed"] = std::ranges::any_of(

@@ -7,7 +7,7 @@ import zlib
 
 import pytest
 
-from helpers import BUILD, SSE4, need, run
+from helpers import BUILD, SSE4, need, open_to_all, run
 from sites import Site
 from wheels import KERNEL, compile_library, make_wheel
 
@@ -144,6 +144,7 @@ def test_a_cache_that_others_could_read_or_write_is_not_believed(old):
 
 
 def test_one_users_cache_and_files_tell_nothing_to_another(tmp_path, installed, kernels):
+    open_to_all(tmp_path)
     user = Site(tmp_path / "home", prefix=installed).owned_by("games")
     (user.home / "avx.so").write_bytes(kernels[1])
     admin = Site(user.home, prefix=installed)  # as under a sudo that keeps HOME

@@ -40,7 +40,7 @@ def needs_avx2(site):
 
 def noticed(site):
     """What doctor says of the environment, which status must say too."""
-    found = [one for one in site.findings("--no-jobs") if "the environment" in json.dumps(one)]
+    found = [one for one in site.findings("--no-jobs") if f"{site.home}/env" in one["cause"]]
     assert bool(found) == ("the environment" in site.tfhpc("status").stdout)
     return json.dumps(found) if found else ""
 
@@ -231,7 +231,7 @@ def test_an_environment_that_was_upgraded_in_place_loses_its_old_name(
     needs_avx2(site)
     env.install(march, version)
     assert words in site.tfhpc("prove", status=1).stdout and noticed(site)
-    assert "thing/1.0-sse2 is no longer served" in env.publish().stderr
+    assert "thing/1.0-sse2 will no longer be served" in env.publish().stderr
     assert site.published() == [now] and not noticed(site)
     assert site.shell("module load thing; python -c 'import thing'").stderr == ""
 

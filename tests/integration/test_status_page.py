@@ -87,7 +87,7 @@ def test_each_partition_shows_its_versions_and_the_line_that_loads_each(site, br
     assert browser.seen("Log.entryAdded") == []
 
     browser.click("td summary")
-    assert browser.texts(".reasons li")[0].startswith("n1 lacks AVX")
+    assert browser.texts(".reasons li") == ["n1 lacks AVX, AVX2, LZCNT and 5 more"]
     browser.click("tbody a")
     assert browser.texts(":target dd")[1:] == [
         "CUDA, compute capability 7.0",
@@ -142,6 +142,7 @@ def test_ten_thousand_nodes_make_a_short_page(site, browser):
     text = show(site, browser, width=360)
     assert "2 versions on 10,000 nodes" in text and len(text) < 60_000
     assert browser.texts("tbody tr") == [] and len(browser.texts(".partition")) == 24
+    assert "It runs on gpu and part of 22 partitions." in text
     assert browser.evaluate("document.documentElement.scrollHeight") < 4 * 800
     browser.click(".partition > summary")
     assert browser.texts("td summary") == ["6,664 of 9,995 nodes"]

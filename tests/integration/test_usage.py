@@ -118,9 +118,9 @@ def test_a_user_can_neither_read_nor_change_anothers_record(everyone):
     (record,) = records(admin)
     key = record.name.partition("@")[0]
     assert uses(other) is None
-    # The name cannot be learnt, and is of no use to one who is told it.
+    # The name cannot be learnt, and even one who is told it cannot remove the record.
     assert key not in other.run("find", admin.root.parent, "-ls", status=None).stdout
-    for command in (["rm", "-f"], ["touch", "-h"], ["ln", "-sfn", "x"]):
+    for command in (["rm", "-f"], ["touch", "-hd", "2001-01-01"], ["ln", "-sfn", "x"]):
         other.run(*command, record, status=1)
     other.identity["extra_groups"] = []
     assert [*uses(admin)] == ["nobody"]
