@@ -99,7 +99,7 @@ def compare_second_times(home, check):
     compare("  its other level, after it / alone", other, *after_forgetting([v1], home, 3))
 
     (home / "jobs").mkdir()
-    local_site(home / "jobs")("survey", "--save")
+    local_site(home / "jobs")("survey")
     (home / "train.py").touch()
     own = ENVS / "tensorflow-2.19"
     active = ["env", f"CONDA_PREFIX={own}", f"PATH={own}/bin:{os.defpath}"]

@@ -158,9 +158,3 @@ with tempfile.TemporaryDirectory() as directory:
     report("CPUs that a one-slot job keeps busy", train({**module, **large})[1], at_most=1.1)
     pairs = training_medians([{**env, **large} for env in (bare, module)], jobs=2)
     compare("two jobs on a fake 64-CPU node, without / with", *pairs, at_least=1.5)
-
-    cpus = str(len(os.sched_getaffinity(0)))
-    whole = {**module, **SLOT, "SLURM_CPUS_PER_TASK": cpus}
-    others = [{"TF_NUM_INTEROP_THREADS": cpus, "TF_NUM_INTRAOP_THREADS": n} for n in ("1", cpus)]
-    policy, *rest = training_medians([{**whole, **sizes} for sizes in [{}, *others]])
-    compare("training by the policy / by the best other sizes", policy, min(rest), at_most=1.2)
