@@ -106,7 +106,7 @@ void LockedInstall::add(const std::vector<Solution>& solutions) {
 }
 
 fs::path lock_path(const SiteLayout& site) {
-    const auto own = site.root / "site.lock";
+    auto own = site.root / "site.lock";
     if (fs::is_symlink(own)) return fs::weakly_canonical(site.root / fs::read_symlink(own));
     if (fs::exists(own) || !fs::is_symlink(site.config_file())) return own;
     return fs::weakly_canonical(site.config_file()).parent_path() / own.filename();

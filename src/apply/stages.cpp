@@ -246,8 +246,8 @@ void move_names(ApplyRun& run, const Supplies& supplies, const Catalog& before) 
     }
     // The default comes first, lest it pass through another version as its series moves.
     auto in_order = all;
-    std::ranges::stable_partition(in_order,
-                                  [](const Supply* one) { return one->table.is_default; });
+    std::stable_partition(in_order.begin(), in_order.end(),
+                          [](const Supply* one) { return one->table.is_default; });
     for (auto* one : in_order) {
         if (one->table.publishing.hidden || !is_whole(run, supplies, one->module)) continue;
         const auto series = series_alias(one->module);

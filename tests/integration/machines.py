@@ -50,7 +50,7 @@ def gpus_on(node, env):
 @contextmanager
 def updated(node, without, system=None):
     """A node of the private cluster after an update that empties one of the system's libraries,
-    and perhaps renames its system. Each node has mounts of its own, which a job of root's changes."""
+    and perhaps renames its system. Each node has its own mounts, which a job of root's changes."""
     need(os.geteuid() == 0, "root, to mount on a node")
     files = {Path("/usr/lib/x86_64-linux-gnu", without).resolve(): ""}
     if system:

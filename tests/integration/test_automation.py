@@ -88,7 +88,8 @@ def test_apply_and_prove_tell_of_a_change_only_when_they_log_one(site, base):
     def logged_by(*arguments, **options):
         before = log_of(site)
         result = site.json(*arguments, **options)
-        added = [change for _, change in log_of(site)[len(before) :]]
+        known = len(before)
+        added = [change for _, change in log_of(site)[known:]]
         assert result["changed"] is bool(added), arguments
         return added
 

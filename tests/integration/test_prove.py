@@ -160,7 +160,8 @@ def test_the_builds_of_an_earlier_release_can_be_proved(site):
     srv.mkdir()
     archive = Path(__file__).parent / "old_sites/format-1.tar.gz"
     site.run("tar", "--no-same-owner", "-xf", archive, "-C", srv)
-    script = "/usr/bin/python3 -m venv --without-pip /srv/base; tfhpc --site /srv/tfhpc prove --json"
+    script = "/usr/bin/python3 -m venv --without-pip /srv/base"
+    script += "; tfhpc --site /srv/tfhpc prove --json"
     done = site.run(*in_mount_namespace('mount --bind "$1" /srv', srv), "bash", "-ec", script)
     passed = {one["build"] for one in json.loads(done.stdout)["proofs"] if one["passed_on"]}
     assert passed >= {"thing/1.0-sse2", "tiny/1.0-sse4"}

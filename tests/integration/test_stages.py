@@ -179,7 +179,7 @@ def test_a_version_goes_at_the_first_change_after_its_end_date(site):
     assert not site.json("modules")["changed"]
     edit_index(
         site,
-        lambda index: [one.update(ends_on="2020-01-01") for one in index["builds"] if "ends_on" in one],
+        lambda index: [b.update(ends_on="2020-01-01") for b in index["builds"] if "ends_on" in b],
     )
     assert site.json("modules")["changed"] and "thing/2.0-sse2" not in site.published()
     assert not site.json("remove", "thing/2.0", "--on", "2020-01-01")["changed"]

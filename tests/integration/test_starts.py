@@ -96,7 +96,7 @@ def test_damaged_parts_change_no_answer(served):
     damaged = [b"", whole.replace(b"1.0-sse2/", b"2.0-sse2/"), whole.replace(b'"1.0"', b'"2.0"')]
     damaged.append(whole.replace(b"\nthing\t", b"\nx\t").replace(b"\nthing/2.x\t", b"\nthing\t"))
     for at in chance.choices(range(whole.index(b"{")), k=40):
-        damaged += [whole[:at], whole[:at] + bytes([chance.choice(b"09 \n\t")]) + whole[at + 1 :]]
+        damaged += [whole[:at], whole[:at] + bytes([chance.choice(b"09 \n\t")]) + whole[at:][1:]]
     for text in damaged:
         file.write_bytes(text)
         assert chosen(served, "thing") == (["thing/1.0-sse2"], "")
@@ -155,7 +155,8 @@ def test_after_its_end_date_only_jobs_get_a_module(served):
 
 
 def test_a_shell_that_has_a_module_keeps_it_after_its_removal(served):
-    script = f"ml thing/2.0; tfhpc remove thing/2.0 >&2; {SHOW}; tfhpc run --module thing/2.0 {SHOW}"
+    script = f"ml thing/2.0; tfhpc remove thing/2.0 >&2; {SHOW}"
+    script += f"; tfhpc run --module thing/2.0 {SHOW}"
     assert served.shell(script).stdout.count("/2.0-sse2/") == 2
 
 

@@ -148,7 +148,7 @@ def test_files_that_versions_share_are_counted_once(site, base, seed):
             os.link(first / f"lib/{number}", other / f"lib/{number}-{count}")
     files = [[one for one in tree.rglob("*") if one.is_file()] for tree in trees]
     total = bytes_of(sum(files, []))
-    without = [bytes_of(sum(files[:i] + files[i + 1 :], [])) for i in range(3)]
+    without = [bytes_of(sum(files[:i] + files[i:][1:], [])) for i in range(3)]
     wanted = [(bytes_of(own), total - rest) for own, rest in zip(files, without)]
     for sizes in ("measured", "remembered", "damaged"):
         answer = site.json("status")

@@ -102,7 +102,7 @@ def test_nodes_that_are_down_or_busy_are_not_proved_and_not_waited_for(site):
         site.write("site.toml", 'groups.exclude = "n1"')
         assert site.json("prove", "thing/1.0-sse2")["unreached"][0]["nodes"] == ["n2"]
         (site.root / "site.toml").unlink()
-    hog = run("sbatch", "--parsable", "-w", "n4", "--exclusive", "-o", "/dev/null", "--wrap=sleep 999")
+    hog = run(*"sbatch --parsable -w n4 --exclusive -o /dev/null".split(), "--wrap=sleep 999")
     try:
         wait_until(lambda: run("squeue", "-h", "-t", "running").stdout)
         done = site.tfhpc("prove", "--nodes", "n4", "--wait", "2s", status=1)

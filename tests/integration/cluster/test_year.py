@@ -110,7 +110,8 @@ def test_a_year_of_changes_loses_no_job(site):
     admin.declare((old, "default = true"))
     admin.apply("--prune")
     assert "thing/1.1 has been removed" in user.output(user.submit("thing/1.1", "n4"))
-    wait_until(lambda: f"job {queued} still needs them" in site.tfhpc("apply").stderr, 20)
+    kept = f"job {queued} still needs them"
+    wait_until(lambda: site.tfhpc("apply").stderr.count(kept) == len(new), 20)
     run("scontrol", "release", queued)
     assert "ran 1.1 haswell" in user.output(queued)
     admin.apply()
