@@ -37,14 +37,14 @@ foreach(suite command_line survey survey_data survey_gpus survey_records survey_
     check_inputs check_links explain explain_endings launcher local_builds recipes miniatures offline
     releases jobgen jobgen_options jobgen_software job_sweeps pbs_and_lsf container_files installed
     doctor faults build_scripts old_sites manual install_plans install commands proofs rehearsals
-    reports apply automation check_cache imports prove remedies starts status usage)
+    reports apply automation check_cache imports prove remedies status usage)
   tfhpc_test(integration.${suite} ${here}/integration/run offline test_${suite}.py
     PROPERTIES FIXTURES_REQUIRED downloads)
 endforeach()
 tfhpc_test(integration.modules ${here}/integration/run offline test_modules.py test_module_setup.py
-  test_stages.py -k "not tcl4" PROPERTIES FIXTURES_REQUIRED downloads)
+  test_stages.py test_starts.py -k "not tcl4" PROPERTIES FIXTURES_REQUIRED downloads)
 tfhpc_test(sweep.modules ${here}/integration/run offline test_modules.py test_module_setup.py
-  test_stages.py -k tcl4 PROPERTIES FIXTURES_REQUIRED slow_downloads LABELS slow)
+  test_stages.py test_starts.py -k tcl4 PROPERTIES FIXTURES_REQUIRED slow_downloads LABELS slow)
 foreach(suite gpu_rules arm_recipes)
   tfhpc_test(integration.${suite} ${here}/integration/run offline test_${suite}.py
     PROPERTIES FIXTURES_REQUIRED downloads)

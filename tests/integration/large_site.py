@@ -17,6 +17,9 @@ def copy_attempt(root, first, build):
     shutil.copytree(Path(root, original), Path(root, copied), symlinks=True)
     record = Path(root, copied, "build.json")
     record.write_text(json.dumps({**json.loads(record.read_text()), **build}))
+    # What the proof saw of the base was under the first build's path.
+    proved = record.with_name("proved.json")
+    proved.write_text(json.dumps({**json.loads(proved.read_text()), "base": None}))
 
 
 def grow(root, count):

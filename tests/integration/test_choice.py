@@ -52,7 +52,7 @@ def test_a_job_that_holds_a_gpu_falls_back_only_when_told_to(with_gpu_build, gpu
     assert start(with_gpu_build, gpus, TFHPC_ALLOW_CPU="1", **GPU_JOB).stdout == "x86-64\n"
 
 
-def test_the_launcher_needs_nothing_of_an_old_node(served, qemu):
+def test_the_launcher_needs_nothing_of_an_old_node(served, base, qemu):
     root = in_old_root(next(fetched("glibc-2.12").glob("x86_64*/sysroot")), served.home)
     (served.home / "qemu").write_bytes(qemu.read_bytes())
     (served.home / "qemu").chmod(0o755)
@@ -60,6 +60,10 @@ def test_the_launcher_needs_nothing_of_an_old_node(served, qemu):
     env = {"NSLOTS": "1"}
     shown = json.loads(served.run(*old, "--print", env=env).stdout)
     assert (shown["cpus"], shown["source"]) == (1, "NSLOTS")
+    # The launcher looks for the build's Python, which this test does not start.
+    stand_in = served.home / f"root{base}/bin/python"
+    stand_in.parent.mkdir(parents=True)
+    stand_in.touch(0o755)
     chosen = served.run(*old, "--module", "tensorflow", LAUNCHER, "--print", env=env)
     assert "tensorflow/1.12.0-sse2" in chosen.stdout
 

@@ -76,7 +76,7 @@ def test_an_old_site_opens_serves_and_takes_new_builds(site, sh):
 def test_jobs_that_were_queued_before_the_upgrade_run_after_it(site, sh):
     """They carry the old modules' variables, and their version is removed as they wait."""
     (site.home / "job.sh").write_text(OLD_JOB)
-    upgrade = "{ tfhpc modules && tfhpc remove thing/1.0; } >/dev/null"
+    upgrade = "{ tfhpc modules && tfhpc remove thing/1.0 2>&1; } >/dev/null"
     jobs = f"export SLURM_JOB_ID=7; {SHOW}; tfhpc-run {SHOW}; bash job.sh; true"
     assert sh(f"{LOAD}; {upgrade} || exit; {jobs}").startswith(SERVED * 3)
 
