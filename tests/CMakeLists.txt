@@ -34,13 +34,25 @@ tfhpc_test(fetch.slow ${here}/testbed/fetch --slow
   PROPERTIES FIXTURES_SETUP slow_downloads FIXTURES_REQUIRED downloads LABELS slow)
 
 foreach(suite command_line survey survey_data survey_gpus survey_records survey_pasted groups check
-    check_inputs check_links explain explain_endings launcher local_builds recipes miniatures offline
+    check_inputs check_links explain explain_endings launcher recipes
     releases jobgen jobgen_options jobgen_software job_sweeps pbs_and_lsf container_files installed
-    doctor faults build_scripts old_sites manual install_plans install commands proofs rehearsals
+    doctor build_scripts old_sites manual install_plans commands proofs
     reports apply automation check_cache imports prove remedies status usage)
   tfhpc_test(integration.${suite} ${here}/integration/run offline test_${suite}.py
     PROPERTIES FIXTURES_REQUIRED downloads)
 endforeach()
+# tfhpc_split_test(SUITE CASES): the longest cases, which pytest's -k selects, go with the slow tests.
+function(tfhpc_split_test suite cases)
+  set(run ${here}/integration/run offline test_${suite}.py)
+  tfhpc_test(integration.${suite} ${run} -k "not (${cases})" PROPERTIES FIXTURES_REQUIRED downloads)
+  tfhpc_test(sweep.${suite} ${run} -k "${cases}" PROPERTIES FIXTURES_REQUIRED downloads LABELS slow)
+endfunction()
+tfhpc_split_test(faults "disk_that_fills and build")
+tfhpc_split_test(install "mirror or full_disk or hard_links or fetched_elsewhere")
+tfhpc_split_test(local_builds one_command)
+tfhpc_split_test(miniatures test_1_0)
+tfhpc_split_test(offline "carried or would_still")
+tfhpc_split_test(rehearsals "known_to_break or whole_target")
 tfhpc_test(integration.modules ${here}/integration/run offline test_modules.py test_module_setup.py
   test_stages.py test_starts.py -k "not tcl4" PROPERTIES FIXTURES_REQUIRED downloads)
 tfhpc_test(sweep.modules ${here}/integration/run offline test_modules.py test_module_setup.py

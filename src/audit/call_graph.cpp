@@ -143,8 +143,11 @@ void CallGraph::find_dispatchers() {
                 cpu_variables_.insert(address);
         }
     }
-    if (cpu_variables_.empty() && image_.cpu_query_slots.empty()) return;
-    sieve = {};
+    if (!cpu_variables_.empty() || !image_.cpu_query_slots.empty()) mark_readers_of_cpu_info();
+}
+
+void CallGraph::mark_readers_of_cpu_info() {
+    Sieve sieve;
     for (const auto variable : cpu_variables_) {
         sieve.add(variable);
         sieve.add(variable + variable_size - 1);

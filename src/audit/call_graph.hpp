@@ -56,6 +56,7 @@ private:
     [[nodiscard]] std::optional<std::size_t> search(Address address) const;
     [[nodiscard]] bool is_cpu_variable(Address address) const;
     void find_dispatchers();
+    void mark_readers_of_cpu_info();
 
     const ElfImage& image_;
     DecodedCode code_;

@@ -55,6 +55,7 @@ private:
         bool is_branch = false;
         bool is_reference = false;
 
+        // NOLINTNEXTLINE(modernize-use-nullptr): Clang 14 sees a 0 in the code that it generates.
         auto operator<=>(const Effect&) const = default;
     };
     struct Tally;

@@ -32,6 +32,25 @@ NodesToProve survey_here_again(const Site& site, const Strings& named, Kinds& ki
     return found;
 }
 
+/// `earlier` is the node's kind on record, if it has one.
+NodeToProve as_found(const ClusterNode& node, const Node* earlier, const SurveyResults& results,
+                     Kinds& kinds) {
+    if (const auto fresh = results.nodes.find(node.name); fresh != results.nodes.end()) {
+        const auto* kind = kinds.of(fresh->second.node);
+        return {node.name, node.partitions, kind, earlier != nullptr ? earlier : kind};
+    }
+    const auto missed = results.missed.find(node.name);
+    const bool is_silent = missed != results.missed.end();
+    const std::string why = is_silent          ? missed->second.reason
+                            : node.powered_off ? "powered off, so judged by its kind"
+                                               : "inferred from a sample, so judged by its kind";
+    if (earlier == nullptr) throw Error(node.name + " has never been surveyed: " + why);
+    // Where even the survey's job was refused or failed, so would a proof's.
+    const bool takes_jobs =
+        node.available && is_silent && missed->second.cause == Miss::Cause::other;
+    return {node.name, node.partitions, earlier, earlier, why, takes_jobs, is_silent};
+}
+
 }  // namespace
 
 NodesToProve survey_again(const Site& site, const std::optional<std::string>& hostlist,
@@ -82,26 +101,8 @@ NodesToProve survey_again(const Site& site, const std::optional<std::string>& ho
     });
 
     for (const auto& node : known) {
-        const auto fresh = results.nodes.find(node.name);
-        const auto missed = results.missed.find(node.name);
         const auto* earlier = records.contains(node.name) ? kinds.of(records[node.name]) : nullptr;
-        if (fresh != results.nodes.end()) {
-            const auto* kind = kinds.of(fresh->second.node);
-            found.nodes.push_back(
-                {node.name, node.partitions, kind, earlier != nullptr ? earlier : kind});
-            continue;
-        }
-        const bool is_silent = missed != results.missed.end();
-        const std::string why = is_silent ? missed->second.reason
-                                : node.powered_off
-                                    ? "powered off, so judged by its kind"
-                                    : "inferred from a sample, so judged by its kind";
-        if (earlier == nullptr) throw Error(node.name + " has never been surveyed: " + why);
-        // Where even the survey's job was refused or failed, so would a proof's.
-        const bool takes_jobs =
-            node.available && is_silent && missed->second.cause == Miss::Cause::other;
-        found.nodes.push_back(
-            {node.name, node.partitions, earlier, earlier, why, takes_jobs, is_silent});
+        found.nodes.push_back(as_found(node, earlier, results, kinds));
     }
     return found;
 }

@@ -71,14 +71,20 @@ void clear_record(const Site& site, BuildRecord& record, const std::string& node
     site.log_change("proved " + record.module() + " on " + node);
 }
 
-}  // namespace
-
-void apply_verdicts(const Site& site, const Round& round, const std::vector<const Proof*>& news) {
+/// An attempt that was deleted while its proof ran has none.
+std::map<std::string, Verdict> verdicts_by_attempt(const std::vector<const Proof*>& proofs) {
     std::map<std::string, Verdict> verdicts;
-    for (const auto* proof : news) {
+    for (const auto* proof : proofs) {
         if (fs::exists(fs::path(proof->attempt) / "build.json"))
             verdicts[proof->attempt].proofs.push_back(proof);
     }
+    return verdicts;
+}
+
+}  // namespace
+
+void apply_verdicts(const Site& site, const Round& round, const std::vector<const Proof*>& news) {
+    auto verdicts = verdicts_by_attempt(news);
     if (verdicts.empty()) return;
     auto catalog = site.catalog();
     bool changes_index = false;
