@@ -143,7 +143,8 @@ def test_ten_thousand_nodes_make_a_short_page(site, browser):
     assert "2 versions on 10,000 nodes" in text and len(text) < 60_000
     assert browser.texts("tbody tr") == [] and len(browser.texts(".partition")) == 24
     assert "It runs on gpu and part of 22 partitions." in text
-    assert browser.evaluate("document.documentElement.scrollHeight") < 4 * 800
+    # On a phone, each closed partition takes three lines.
+    assert browser.evaluate("document.documentElement.scrollHeight") < 5 * 800
     browser.click(".partition > summary")
     assert browser.texts("td summary") == ["6,664 of 9,995 nodes"]
     browser.unfold()
