@@ -138,6 +138,8 @@ Diagnoses check_permissions(const Site& site, const Catalog& catalog) {
     Diagnoses found;
     auto wrong = wrong_modes_in(root, admins_group(site));
     std::erase_if(wrong.unreadable, [&](const fs::path& file) {
+        // A bundle holds its environment's code, so it is closed for as long as that is.
+        if (file.extension() == ".bundle") return true;
         return file.extension() == ".toml" && file != site.layout.config_file() &&
                has_password(file);
     });

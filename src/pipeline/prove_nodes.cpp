@@ -32,6 +32,18 @@ NodesToProve survey_here_again(const Site& site, const Strings& named, Kinds& ki
     return found;
 }
 
+Strings named_nodes(const Site& site, const std::string& hostlist) {
+    auto named = expand_hostlist(hostlist);
+    if (named.empty()) throw InputError("--nodes is empty", "Name a node.");
+    for (const auto& name : named) {
+        if (site.excludes(name)) {
+            throw InputError("groups.exclude says that " + name + " is to have no builds",
+                             "Leave it out, or take it off that list in site.toml.");
+        }
+    }
+    return named;
+}
+
 /// `earlier` is the node's kind on record, if it has one.
 NodeToProve as_found(const ClusterNode& node, const Node* earlier, const SurveyResults& results,
                      Kinds& kinds) {
@@ -55,14 +67,7 @@ NodeToProve as_found(const ClusterNode& node, const Node* earlier, const SurveyR
 
 NodesToProve survey_again(const Site& site, const std::optional<std::string>& hostlist,
                           const std::optional<std::string>& wait, Kinds& kinds) {
-    const auto named = expand_hostlist(hostlist.value_or(""));
-    if (hostlist && named.empty()) throw InputError("--nodes is empty", "Name a node.");
-    for (const auto& name : named) {
-        if (site.excludes(name)) {
-            throw InputError("groups.exclude says that " + name + " is to have no builds",
-                             "Leave it out, or take it off that list in site.toml.");
-        }
-    }
+    const auto named = hostlist ? named_nodes(site, *hostlist) : Strings{};
     if (!site.uses_slurm()) return survey_here_again(site, named, kinds);
 
     std::map<std::string, Node> records;

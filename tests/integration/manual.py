@@ -41,7 +41,7 @@ VARYING = [
     (r"^(Time|CPUs|Memory) \S+ of ", r"\1 USED of "),
     (r"^Next time .*", "Next time REQUEST"),
     # When something was proved, used or changed
-    (r"\b20[2-8]\d-\d\d-\d\d(T[\d:]+Z)?", "DATE"),
+    (r"\b20[2-8]\d-\d\d-\d\d(T[\d:]+(Z|[-+]\d{4}))?", "DATE"),
     # Slurm may give a proof either node of the group avx2
     (r"proved on n[34]$", "proved on n3 or n4"),
     # Sizes, and the checksums in the names of environments
@@ -49,10 +49,12 @@ VARYING = [
     (r"(/bases/\S+-)[0-9a-f]{8,}", r"\1CHECKSUM"),
     # What conda-forge may publish anew: patch versions, build strings, and Keras's arithmetic
     (r"\b2\.19\.\d+", "2.19.PATCH"),
+    (r"\b\d+ packages\b", "SOME packages"),
     (r"^Python 3\.11\.\d+", "Python 3.11.PATCH"),
     (r"\bcpu_py(\d+)h[0-9a-f]+_\d+", r"cpu_py\1"),
     (r"\b0\.\d{3} to 0\.\d{3}\b", "LOSS to LOSS"),
     # The machine itself: the glibc of all nodes, and the CPU of n4 in the survey's table
+    (r"Debian GNU/Linux \d+ \(\w+\)", "DEBIAN"),
     (r"(glibc |^n\S+ \S+ )2\.\d+", r"\g<1>2.MINOR"),
     (r"^(n4 \S+ 2\.MINOR) .*", r"\1 HARDWARE"),
 ]

@@ -226,6 +226,7 @@ def test_what_others_may_not_read_stays_so(site):
     (site.home / "env").chmod(0o750)
     site.tfhpc("modules")
     assert bundle.stat().st_mode & 0o777 == 0o600
+    assert not [one for one in site.findings() if bundle.name in one["command"]]
 
 
 def test_a_bundle_that_cannot_be_made_fails_nothing_and_one_goes_with_its_build(site):

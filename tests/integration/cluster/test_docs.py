@@ -22,6 +22,7 @@ FAILING = {
     "tfhpc jobgen --cpus 64 train.py": 2,
     "tfhpc check /apps/conda/envs/tensorflow-1.10": 1,
     "tfhpc doctor --no-jobs": 1,
+    "tfhpc cancel --json": 2,
 }
 
 # The first time that this is typed, its node lacks a library, and the command fails.
