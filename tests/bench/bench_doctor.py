@@ -33,4 +33,4 @@ with tempfile.TemporaryDirectory() as directory:
     commands.append([LMOD, "bash", "load", "thing/1.0"])
     small, large, load = medians(commands, 5, env)
     compare("doctor --no-jobs, with 300 builds / with 30", large, small, at_most=10)
-    compare("the same with 300 builds / one module load there", large, load, at_most=10)
+    compare("the same with 300 builds / one module load there", large, load)

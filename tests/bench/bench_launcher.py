@@ -18,6 +18,8 @@ LAUNCHER = BUILD / "bin/tfhpc-run"
 PYTHON = ENVS / "tensorflow-1.14/bin/python"
 LMOD = "/usr/share/lmod/lmod/libexec/lmod"
 FAKE_NODE = Path(__file__).parents[1] / "integration/cluster/fake_large_node.c"
+RELAY = """#include <unistd.h>
+int main(int count, char** words) { return execv(words[1], words + 1); }"""
 TRAIN = """
 import os, time, numpy as np, tensorflow as tf
 x = tf.constant(np.random.rand(128, 256).astype("f"))
@@ -117,7 +119,10 @@ def compare_starts(sites, python):
     starts = [([program, "-c", "pass"], env) for program, env in starts]
     # Without `site`, Python runs no hook.
     starts += [([program, "-S", "-c", "pass"], env) for program, env in [(python, bare), links[0]]]
-    without, one, many, recording, by_path, by_path_many, *no_hook = in_turns(starts, 150)
+    relay = sites[0].with_name("relay")
+    subprocess.run(["cc", "-static", "-xc", "-", "-o", relay], input=RELAY, text=True, check=True)
+    starts.append(([relay, python, "-S", "-c", "pass"], bare))
+    without, one, many, recording, by_path, by_path_many, *no_hook = in_turns(starts, 300)
     name = subprocess.check_output([python, "-V"], text=True).strip()
     compare(f"{name}'s start, with the module / without", one, without, at_most=1.1)
     compare("  with 300 builds", many, without, at_most=1.1)
@@ -126,6 +131,7 @@ def compare_starts(sites, python):
     compare("  started by its own path, with 300 builds", by_path_many, without, at_most=1.1)
     launcher = no_hook[1] - no_hook[0]
     report("  milliseconds added by the launcher", launcher * 1000)
+    report("  by a static program that only starts Python", (no_hook[2] - no_hook[0]) * 1000)
     report("  by the hook", (one - without - launcher) * 1000)
     report("  by starting the launcher from the hook", (by_path - one) * 1000)
 
