@@ -60,8 +60,8 @@ void add_files_in(const std::string& directory, Strings& paths) {
         std::error_code dangling;
         if (entry->d_type == DT_DIR ||
             (entry->d_type == DT_UNKNOWN && fs::is_directory(fs::symlink_status(path)))) {
-            // A compiler's sysroot is linked against, never loaded.
-            if (name != "sysroot") add_files_in(path + '/', paths);
+            // A compiler's sysroot is linked against, never loaded, and byte code is not read.
+            if (name != "sysroot" && name != "__pycache__") add_files_in(path + '/', paths);
         } else if (is_wanted && (entry->d_type == DT_REG || fs::is_regular_file(path, dangling) ||
                                  (dangling == std::errc::no_such_file_or_directory &&
                                   is_named_as_a_library(path)))) {

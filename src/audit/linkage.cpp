@@ -105,7 +105,11 @@ void Linker::read_ahead(const Strings& paths) {
     std::mutex mutex;
     for_each_in_parallel(paths.size(), [&](std::size_t i) {
         try {
-            if (!starts_like_elf(paths[i])) return;
+            if (!starts_like_elf(paths[i])) {
+                const std::lock_guard lock(mutex);
+                opened_.emplace(paths[i], nullptr);
+                return;
+            }
             const auto real = fs::canonical(paths[i]);
             auto image = read_elf(real, paths[i], Reading::links);
             const std::lock_guard lock(mutex);
