@@ -96,7 +96,8 @@ def compare_second_times(home, check):
     v3, v1 = ([*check, ENVS / name] for name in ("tensorflow-2.19", "tensorflow-2.19-v1"))
     first, again, other = after_forgetting([v3, v3, v1], home, 3)
     compare("check of TensorFlow 2.19, again / first", again, first, at_most=0.2)
-    compare("  its other level, after it / alone", other, *after_forgetting([v1], home, 3))
+    (alone,) = after_forgetting([v1], home, 3)
+    compare("  its other level, after it / alone", other, alone, at_most=0.2)
 
     (home / "jobs").mkdir()
     local_site(home / "jobs")("survey")
