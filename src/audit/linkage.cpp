@@ -105,7 +105,9 @@ void Linker::read_ahead(const Strings& paths) {
     std::mutex mutex;
     for_each_in_parallel(paths.size(), [&](std::size_t i) {
         try {
-            if (!starts_like_elf(paths[i])) {
+            const auto start = read_start(paths[i], SELFMAG).value_or("");
+            if (start.empty()) return;  // it may stand for a file that has been adopted
+            if (start != ELFMAG) {
                 const std::lock_guard lock(mutex);
                 opened_.emplace(paths[i], nullptr);
                 return;

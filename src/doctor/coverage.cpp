@@ -57,7 +57,7 @@ public:
     CoverageCheck(const Site& site, const Catalog& catalog)
         : site_(site),
           catalog_(catalog),
-          versions_(catalogs_by_version(catalog)),
+          versions_(split_by_version(catalog)),
           missing_(site, catalog),
           found_(site) {}
 

@@ -78,7 +78,7 @@ std::string brief_errors(const Outcome& outcome) {
 void load_each_kind(const Site& site, const Catalog& catalog, const ModuleSystem& system,
                     Diagnoses& found) {
     std::map<std::tuple<std::string, bool, bool, Strings>, Strings> kinds;
-    for (const auto& [module, version] : catalogs_by_version(catalog)) {
+    for (const auto& [module, version] : split_by_version(catalog)) {
         Strings needed;
         for (const auto& build : version.builds) {
             for (const auto& other : build.base.modules) add_once(needed, other);

@@ -89,16 +89,6 @@ Strings builds_on(const Catalog& catalog, const Node& node) {
     return builds;
 }
 
-std::map<std::string, Catalog> catalogs_by_version(const Catalog& catalog) {
-    std::map<std::string, Catalog> versions;
-    for (const auto& build : catalog.builds) {
-        auto& version = versions[build.name.version_module()];
-        version.levels = catalog.levels;
-        version.builds.push_back(build);
-    }
-    return versions;
-}
-
 std::optional<Recipe> MissingBuilds::best_recipe(const std::string& name, const Node& node) {
     for (const auto& target : targets_that_serve(site_.policy, node)) {
         const auto [known, is_new] = recipes_.try_emplace({name, target.name()});

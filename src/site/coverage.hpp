@@ -1,6 +1,7 @@
 #pragma once
 
 #include "site/conda_table.hpp"
+#include "site/reach.hpp"
 #include "site/recipe.hpp"
 #include "site/site.hpp"
 
@@ -10,16 +11,12 @@ namespace tfhpc {
 /// The modules of the published builds that nothing keeps from running on a node.
 Strings builds_on(const Catalog& catalog, const Node& node);
 
-/// A catalog of each version's builds alone, by the version's module. A choice in one of these
-/// takes no longer as the site grows.
-std::map<std::string, Catalog> catalogs_by_version(const Catalog& catalog);
-
 /// Finds the commands that make the builds which nodes lack. Each makes the very version that is
 /// missing, and is one that tfhpc is not known to refuse.
 class MissingBuilds {
 public:
     MissingBuilds(const Site& site, const Catalog& catalog)
-        : site_(site), versions_(catalogs_by_version(catalog)) {}
+        : site_(site), versions_(split_by_version(catalog)) {}
 
     /// The arguments that give a node a build of a version that it cannot run, if there is a way.
     std::optional<Strings> arguments_for(const std::string& version_module, const Node& node);

@@ -15,7 +15,8 @@ struct AlikeNodes {
 
 std::vector<AlikeNodes> sort_into_kinds(const Catalog& catalog, const std::vector<Node>& nodes);
 
-/// For each version's module, a catalog that has only its published builds.
+/// For each version's module, a catalog that has only its published builds. A choice in one of
+/// these takes no longer as the site grows.
 std::map<std::string, Catalog> split_by_version(const Catalog& catalog);
 
 /// What the users of one kind of node get from a module.
