@@ -108,9 +108,11 @@ std::optional<std::string> Catalog::end_of(const std::string& module) const {
 
 std::optional<std::string> Catalog::successor_of(const BuildName& name) const {
     Strings lasting;
+    Strings siblings;
     for (const auto& build : builds) {
-        if (build.name.package == name.package && !build.is_hidden && !build.ends_on)
-            lasting.push_back(build.name.version_module());
+        if (build.name.package != name.package || build.is_hidden || build.ends_on) continue;
+        lasting.push_back(build.name.version_module());
+        if (build.name.series() == name.series()) siblings.push_back(lasting.back());
     }
     if (lasting.empty()) return std::nullopt;
     Strings nearest{name.version_module()};
@@ -118,6 +120,7 @@ std::optional<std::string> Catalog::successor_of(const BuildName& name) const {
         if (one.package == name.package && one.name == name.series())
             nearest.push_back(one.module());
     }
+    if (!siblings.empty()) nearest.push_back(std::ranges::max(siblings, natural_less));
     if (const auto* usual = default_of(name.package)) nearest.push_back(usual->module());
     const auto found = std::ranges::find_first_of(nearest, lasting);
     return found != nearest.end() ? *found : std::ranges::max(lasting, natural_less);

@@ -144,7 +144,7 @@ struct Catalog {
     [[nodiscard]] std::optional<std::string> end_of(const std::string& module) const;
 
     /// The released version with no end date that is nearest to this build: its own, that of its
-    /// series, the default, or the newest.
+    /// series, the newest of its series, the default, or the newest of all.
     [[nodiscard]] std::optional<std::string> successor_of(const BuildName& name) const;
 
     /// What a module's users are told at each load, if one of its builds has an end date.

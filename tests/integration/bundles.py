@@ -47,7 +47,9 @@ def gain(site, module, script, python="python", env=None):
     (*said, modules), (*said_with, modules_with) = (output.splitlines() for output, _ in runs)
     assert said_with == said, (said_with, said)
     off, on = json.loads(modules), json.loads(modules_with)
-    pairs = [(off.get(name), on.get(name)) for name in {*off, *on}]
+    # AutoGraph gives the modules that it writes random names.
+    names = {name for name in {*off, *on} if not name.startswith("__autograph_generated_")}
+    pairs = [(off.get(name), on.get(name)) for name in names]
     differing = [pair for pair in pairs if pair[0] != pair[1]]
     assert not differing, differing[:3]
     return len(runs[0][1]) / len(runs[1][1])

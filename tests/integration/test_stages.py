@@ -92,6 +92,11 @@ def test_a_deprecated_version_says_when_it_goes_and_then_loads_only_in_jobs(user
     assert loaded(users, "thing/2.0", env={"SLURM_JOB_ID": "7"}) == ["thing/2.0"]
 
 
+def test_the_successor_is_of_the_same_series_if_there_is_one(site):
+    site.tfhpc("promote", "thing/2.1")
+    assert site.json("remove", "thing/2.1", "--dry-run")["successor"] == "thing/2.0"
+
+
 def test_removing_the_default_gives_nobody_another_version(users):
     done = users.tfhpc("remove", "thing/1.0.1")
     assert "nor the default" in done.stderr and "promote thing/2.0 --default" in done.stderr
