@@ -40,7 +40,8 @@ def test_tensorflow_is_read_in_a_gigabyte_and_a_lower_limit_is_named(site):
 
     def check(mebibytes, path):
         limit = ["prlimit", f"--as={mebibytes << 20}"]
-        return site.run(*limit, site.program, "check", path, status=None)
+        forgetful = {"XDG_CACHE_HOME": "/dev/null"}
+        return site.run(*limit, site.program, "check", path, status=None, env=forgetful)
 
     prefix = fetched("tensorflow-2.19")
     free = site.tfhpc("check", prefix, status=None)
