@@ -1,5 +1,6 @@
 """kill -9 at seeded moments. strace delivers it as tfhpc enters a chosen system call."""
 
+import glob
 import json
 import random
 import re
@@ -85,8 +86,9 @@ def survive(site, base, verb, kills):
         assert after["bystander"] == 0
         if verb in ("build", "import"):
             assert after[package] in (before[package], victim.edition)
-        for record in site.root.glob("**/[!.]*.json"):
-            assert json.loads(record.read_text())["format"] == 1
+        # This glob leaves out the folders of locks, which a job that lives on may delete meanwhile.
+        for record in glob.glob("**/*.json", root_dir=site.root, recursive=True):
+            assert json.loads((site.root / record).read_text())["format"] == 1
 
         again = site.tfhpc(*arguments, status=None)
         assert again.returncode == 0, again
