@@ -152,9 +152,9 @@ def test_one_users_cache_and_files_tell_nothing_to_another(tmp_path, installed, 
     assert not (user.home / ".cache").exists()
     said(user)
     mark(user)
+    assert "REMEMBERED" in said(user)  # which adds the file's digest, once that is old enough
     before = kept(user).read_bytes()
-    assert "REMEMBERED" in said(user) and said(admin) == first
-    assert kept(user).read_bytes() == before
+    assert said(admin) == first and kept(user).read_bytes() == before
 
     # The owner of a file could change it while it is read, so it does not speak for another's.
     os.chown(user.home / "avx.so", user.identity["user"], -1)
