@@ -1,6 +1,5 @@
 #include "audit/auditor.hpp"
 
-#include <dirent.h>
 #include <elf.h>
 #include <fcntl.h>
 
@@ -8,6 +7,7 @@
 
 #include "audit/cuda_compat.hpp"
 #include "audit/fatbin.hpp"
+#include "audit/file_kinds.hpp"
 #include "audit/python_base.hpp"
 #include "audit/python_path.hpp"
 #include "audit/wheel.hpp"
@@ -17,67 +17,6 @@ namespace tfhpc {
 namespace {
 
 constexpr std::size_t largest_source = 16 * mebibyte;  ///< of a Python file
-
-/// False for a file whose extension marks it as source, a header or the like.
-bool may_be_code(std::string_view name) {
-    static const auto others =
-        words(".py .pyc .pyi .h .hpp .inc .c .cc .cpp .txt .json .md .proto .html .js .a .o");
-    return !contains(others, name.substr(std::min(name.rfind('.'), name.size())));
-}
-
-/// As libx.so and libx.so.1.2 are, and libx.so.debug is not.
-bool is_named_as_a_library(const fs::path& path) {
-    const auto name = path.filename().string();
-    return !name.starts_with('.') &&
-           name.substr(0, name.find_last_not_of(".0123456789") + 1).ends_with(".so");
-}
-
-/// Why a file that is named as a library, and is not ELF, cannot be loaded. Nothing for a script
-/// of the linker's, which is not meant to be.
-std::optional<std::string> damage_of(const fs::path& path) {
-    if (!fs::exists(path)) return "is a link to a file that is gone";
-    const auto start = read_start(path, 4096).value_or("");
-    if (start.empty()) return "is empty";
-    if (start.starts_with(ELFMAG)) return std::nullopt;
-    if (start.starts_with("version https://git-lfs")) return "is only a pointer of Git LFS";
-    if (starts_with_any(trim(start), {"/*", "INPUT", "GROUP", "OUTPUT_FORMAT"}))
-        return std::nullopt;
-    return "is damaged, or is not a library for Linux";
-}
-
-/// An environment has 10,000s of headers, and std::filesystem would split the path of each.
-void add_files_in(const std::string& directory, Strings& paths) {
-    const auto fail = [&](const std::string& path) {
-        throw fs::filesystem_error("cannot list", path, {errno, std::generic_category()});
-    };
-    const std::unique_ptr<DIR, int (*)(DIR*)> listing(::opendir(directory.c_str()), ::closedir);
-    if (!listing) fail(directory);
-    for (const dirent* entry = nullptr; errno = 0, (entry = ::readdir(listing.get())) != nullptr;) {
-        const std::string_view name = entry->d_name;
-        const bool is_wanted = name.ends_with(".py") || may_be_code(name);
-        if (name == "." || name == ".." || (entry->d_type == DT_REG && !is_wanted)) continue;
-        auto path = directory + entry->d_name;
-        std::error_code dangling;
-        if (entry->d_type == DT_DIR ||
-            (entry->d_type == DT_UNKNOWN && fs::is_directory(fs::symlink_status(path)))) {
-            // A compiler's sysroot is linked against, never loaded, and byte code is not read.
-            if (name != "sysroot" && name != "__pycache__") add_files_in(path + '/', paths);
-        } else if (is_wanted && (entry->d_type == DT_REG || fs::is_regular_file(path, dangling) ||
-                                 (dangling == std::errc::no_such_file_or_directory &&
-                                  is_named_as_a_library(path)))) {
-            paths.push_back(std::move(path));
-        }
-    }
-    if (errno != 0) fail(directory);
-}
-
-/// The Python sources and the possible ELF files under `root`, going by their names.
-Strings files_in(const fs::path& root) {
-    Strings paths;
-    add_files_in(root / "", paths);
-    std::ranges::sort(paths);
-    return paths;
-}
 
 /// NVIDIA's libraries have code for every GPU of their CUDA release, so they say nothing about
 /// which GPUs the package supports.
@@ -262,7 +201,8 @@ FileFindings Auditor::examine(LinkedFile& file) {
         needs.system_cxxabi = needs.cxxabi;
     }
     needs.python_abi = python_abi_of(file);
-    needs.cxx11_abi = tensorflow_abi_of(image);
+    needs.cxx11_abi =
+        cache_.recall({"abi", file.identity}, [&] { return tensorflow_abi_of(image); });
     if (!is_nvidias(file.name) || (inputs_.size() == 1 && inputs_[0] == &file)) {
         const auto gpu =
             cache_.recall({"gpu", file.identity}, [&] { return find_gpu_code(code()); });
@@ -365,9 +305,10 @@ Audit Auditor::finish() {
         return file->image.arch != arch;
     });
     auto used = inputs_;
+    std::set<const LinkedFile*> seen(used.begin(), used.end());
     for (auto* const file : inputs_) {
         for (auto* const other : linker_.load(*file)) {
-            if (!other->is_system && !contains(used, other)) used.push_back(other);
+            if (!other->is_system && seen.insert(other).second) used.push_back(other);
         }
     }
     std::vector<FileFindings> findings(used.size());

@@ -7,6 +7,7 @@
 #include <array>
 #include <cstring>
 #include <mutex>
+#include <unordered_set>
 
 #include "support/error.hpp"
 #include "support/parallel.hpp"
@@ -218,16 +219,16 @@ const std::vector<LinkedFile*>& Linker::load(LinkedFile& file) {
         append(rpath, program_rpath_);
         return rpath;
     };
+    std::unordered_set<const LinkedFile*> seen{nullptr, &file};
     for (std::size_t i = 0; i < loaded.size(); ++i) {
         auto& user = *loaded[i];
         if (user.found.empty() && !user.image.libraries.empty()) {
             const auto places = places_for(user, rpath_for(i));
             for (const auto& library : user.image.libraries)
-                user.found[library] = find(library, user, places);
+                user.in_order.push_back(user.found[library] = find(library, user, places));
         }
-        for (const auto& library : user.image.libraries) {
-            auto* const found = user.found[library];
-            if (found == nullptr || contains(loaded, found)) continue;
+        for (auto* const found : user.in_order) {
+            if (!seen.insert(found).second) continue;
             loaded.push_back(found);
             loaders.push_back(i);
         }
@@ -269,7 +270,8 @@ std::optional<std::string> Linker::symbol_fault(LinkedFile& file, std::vector<Li
 }
 
 /// Reports the direct dependencies of `user` that are missing, a stub, or too old.
-static void add_library_faults(const LinkedFile& user, Strings& faults) {
+static Strings library_faults_of(const LinkedFile& user) {
+    Strings faults;
     for (const auto& [library, found] : user.found) {
         if (found == nullptr && !comes_with_the_node(library) && !is_tensorflows(library) &&
             user.image.arch == machine_architecture()) {
@@ -289,13 +291,16 @@ static void add_library_faults(const LinkedFile& user, Strings& faults) {
         faults.push_back(user.name.string() + " needs " + version + ", which " +
                          found->name.string() + " lacks");
     }
+    return faults;
 }
 
 Strings Linker::faults_of(LinkedFile& file, const std::vector<LinkedFile*>& neighbours) {
     auto scope = load(file);
     Strings faults;
     for (auto* const user : scope) {
-        if (!user->is_system || user == &file) add_library_faults(*user, faults);
+        if (user->is_system && user != &file) continue;
+        if (!user->library_faults) user->library_faults = library_faults_of(*user);
+        append(faults, *user->library_faults);
     }
     append(scope, neighbours);
     // Every Python has loaded libm, so an extension need not link it.

@@ -17,7 +17,9 @@ struct LinkedFile {
     std::string identity{};  ///< for `FindingsCache`; set once the file is examined
     /// The file that each of `image.libraries` resolves to; null if it is not found.
     std::map<std::string, LinkedFile*> found{};
-    std::vector<LinkedFile*> loaded{};  ///< caches `Linker::load`
+    std::vector<LinkedFile*> in_order{};      ///< the same files, in the order of `image.libraries`
+    std::vector<LinkedFile*> loaded{};        ///< caches `Linker::load`
+    std::optional<Strings> library_faults{};  ///< kept, since hundreds of files may link this one
     /// Symbol indexes by name, filled lazily for a file without a usable .gnu.hash.
     std::unordered_map<std::string_view, std::size_t> symbols{};
 

@@ -1,7 +1,5 @@
 #include "audit/python_modules.hpp"
 
-#include <unordered_set>
-
 #include "audit/python_source.hpp"
 #include "support/parallel.hpp"
 
@@ -13,17 +11,17 @@ std::string top_name_of(std::string_view path) {
     return std::string(path.substr(0, path.find(contains(path, '/') ? '/' : '.')));
 }
 
-std::string parent_of(const std::string& module) {
+std::string_view parent_of(std::string_view module) {
     const auto dot = module.rfind('.');
     return dot == std::string::npos ? "" : module.substr(0, dot);
 }
 
 /// Resolves a relative import such as ..a.b, made from within `package`.
-std::string absolute_name(std::string package, const std::string& name) {
+std::string absolute_name(std::string_view package, const std::string& name) {
     const auto dots = std::min(name.find_first_not_of('.'), name.size());
     if (dots == 0) return name;
     for (std::size_t i = 1; i < dots; ++i) package = parent_of(package);
-    return dots == name.size() ? package : package + '.' + name.substr(dots);
+    return std::string(package) + (dots == name.size() ? "" : name.substr(dots - 1));
 }
 
 /// A small source is quicker to scan than to look up. Each load is kept as a digit and its name.
@@ -49,7 +47,9 @@ std::vector<PythonLoad> recall_loads(const std::string& source, FindingsCache& c
 class PythonModules::Importer {
 public:
     Importer(const PythonModules& all, FindingsCache& cache) : all_(all), cache_(cache) {
-        for (const auto& [name, module] : all.modules_) names_.insert(name);
+        imported_.reserve(all.modules_.size() + all.top_names_.size());
+        for (const auto& [name, module] : all.modules_) imported_[name];
+        for (const auto& name : all.top_names_) imported_[name];
     }
 
     Loadings run(const Strings& top_names) {
@@ -67,14 +67,10 @@ public:
         while (!pending_.empty()) {
             // The order does not matter, since a module runs again when it becomes more certain.
             const auto names = std::exchange(pending_, {});
-            std::vector<std::vector<PythonLoad>> loads(names.size());
-            for_each_in_parallel(names.size(), [&](std::size_t i) {
-                const auto found = all_.modules_.find(names[i]);
-                if (found != all_.modules_.end() && found->second.read)
-                    loads[i] = recall_loads(found->second.read(), cache_);
-            });
-            for (std::size_t i = 0; i < names.size(); ++i)
-                execute(names[i], imported_[names[i]], loads[i]);
+            std::vector<Effects> effects(names.size());
+            for_each_in_parallel(names.size(),
+                                 [&](std::size_t i) { effects[i] = effects_of(names[i]); });
+            for (std::size_t i = 0; i < names.size(); ++i) execute(effects[i], imported_[names[i]]);
         }
         for (const auto& [top_name, binaries] : all_.binaries_) {
             // A folder such as numpy.libs cannot be imported. Its files count if they are linked.
@@ -85,44 +81,66 @@ public:
     }
 
 private:
-    /// Imports a module and, as Python does, each of its parent packages.
-    void import(std::string name, Loading how) {
+    /// What a module imports and opens, each with whether it survives a failure to.
+    struct Effects {
+        std::set<std::pair<std::string_view, bool>> modules;
+        std::vector<std::pair<LinkedFile*, bool>> files;
+    };
+
+    /// The module that a name such as numpy.linalg.norm lies in. Empty if there is none.
+    [[nodiscard]] std::string_view module_of(std::string_view name) const {
         for (; !name.empty(); name = parent_of(name)) {
-            if (!names_.contains(name) && contains(name, '.')) continue;
+            if (const auto known = imported_.find(name); known != imported_.end())
+                return known->first;
+        }
+        return {};
+    }
+
+    /// Imports a module and, as Python does, each of its parent packages.
+    void import(std::string_view name, Loading how) {
+        for (; !(name = module_of(name)).empty(); name = parent_of(name)) {
             auto& known = imported_[name];
             if (known >= how) return;  // and so are its parents
             known = how;
-            pending_.push_back(name);
+            pending_.emplace_back(name);
         }
     }
 
-    void open(LinkedFile* file, Loading how) { opened_[file] = std::max(opened_[file], how); }
-
-    void execute(const std::string& name, Loading how, const std::vector<PythonLoad>& loads) {
-        const auto found = all_.modules_.find(name);
-        if (found == all_.modules_.end()) return;
-        const auto& module = found->second;
-        for (auto* const file : module.extensions) open(file, how);
-        const auto package = module.is_package ? name : parent_of(name);
-        for (const auto& load : loads)
-            follow(load, package, load.is_optional ? Loading::optional : how);
+    void execute(const Effects& effects, Loading how) {
+        for (const auto& [name, is_optional] : effects.modules)
+            import(name, is_optional ? Loading::optional : how);
+        for (const auto& [file, is_optional] : effects.files)
+            opened_[file] = std::max(opened_[file], is_optional ? Loading::optional : how);
     }
 
-    void follow(const PythonLoad& load, const std::string& package, Loading how) {
+    [[nodiscard]] Effects effects_of(const std::string& name) const {
+        Effects effects;
+        const auto found = all_.modules_.find(name);
+        if (found == all_.modules_.end()) return effects;
+        const auto& module = found->second;
+        for (auto* const file : module.extensions) effects.files.emplace_back(file, false);
+        if (!module.read) return effects;
+        const std::string package(module.is_package ? name : parent_of(name));
+        for (const auto& load : recall_loads(module.read(), cache_)) follow(load, package, effects);
+        return effects;
+    }
+
+    void follow(const PythonLoad& load, const std::string& package, Effects& effects) const {
         if (load.kind == PythonLoad::Kind::library) {
             const auto binaries = all_.binaries_.find(package.substr(0, package.find('.')));
             if (binaries == all_.binaries_.end()) return;
             for (const auto& binary : binaries->second) {
-                if (binary.file_name == load.name) open(binary.file, how);
+                if (binary.file_name == load.name)
+                    effects.files.emplace_back(binary.file, load.is_optional);
             }
             return;
         }
-        import(absolute_name(package, load.name), how);
+        effects.modules.emplace(module_of(absolute_name(package, load.name)), load.is_optional);
         // SWIG's wrappers give the bare name of the extension that lies beside them.
         if (load.kind != PythonLoad::Kind::call) return;
         const auto beside = all_.modules_.find(package + '.' + load.name);
         if (beside != all_.modules_.end() && !beside->second.extensions.empty())
-            import(beside->first, how);
+            effects.modules.emplace(beside->first, load.is_optional);
     }
 
     /// A package may load its extensions lazily or by a computed name. If none is certain to load,
@@ -141,8 +159,8 @@ private:
 
     const PythonModules& all_;
     FindingsCache& cache_;
-    std::unordered_set<std::string_view> names_;  ///< of all modules; most imports are of none
-    std::unordered_map<std::string, Loading> imported_;
+    /// Has each module and top-level folder. Most imported names are of neither.
+    std::unordered_map<std::string_view, Loading> imported_;
     Strings pending_;
     Loadings opened_;
 };
@@ -158,7 +176,7 @@ PythonModules::Module& PythonModules::module_at(std::string_view path) {
     std::string name(path.substr(0, path.find('.', path.rfind('/') + 1)));
     std::ranges::replace(name, '/', '.');
     const bool is_package = name.ends_with(".__init__");
-    auto& module = modules_[is_package ? parent_of(name) : name];
+    auto& module = modules_[std::string(is_package ? parent_of(name) : name)];
     module.is_package |= is_package;
     return module;
 }

@@ -94,10 +94,16 @@ def compare_with_peers(home, check):
 
 def compare_second_times(home, check):
     v3, v1 = ([*check, ENVS / name] for name in ("tensorflow-2.19", "tensorflow-2.19-v1"))
-    first, again, other = after_forgetting([v3, v3, v1], home, 3)
+    first, again, other = after_forgetting([v3, v3, v1], home, 7)
     compare("check of TensorFlow 2.19, again / first", again, first, at_most=0.2)
-    (alone,) = after_forgetting([v1], home, 3)
+    (alone,) = after_forgetting([v1], home, 7)
     compare("  its other level, after it / alone", other, alone, at_most=0.2)
+
+    # Levels have the same files where conda-forge has one build for all, as of TensorFlow 1.
+    subprocess.run(["cp", "-a", v3[-1], home / "copy"], check=True)
+    os.sync()
+    first, copy = after_forgetting([v3, [*check, home / "copy"]], home, 7)
+    compare("  a level with the same files, after it / alone", copy, first, at_most=0.2)
 
     (home / "jobs").mkdir()
     local_site(home / "jobs")("survey")
@@ -105,7 +111,7 @@ def compare_second_times(home, check):
     own = ENVS / "tensorflow-2.19"
     active = ["env", f"CONDA_PREFIX={own}", f"PATH={own}/bin:{os.defpath}"]
     jobgen = [*active, TFHPC, "--site", home / "jobs", "jobgen", home / "train.py"]
-    first, again = after_forgetting([jobgen, jobgen], home, 3)
+    first, again = after_forgetting([jobgen, jobgen], home, 15)
     compare("jobgen with that environment, again / first", again, first, at_most=0.2)
 
 
@@ -118,6 +124,6 @@ with tempfile.TemporaryDirectory() as directory:
     report("heap of check, TensorFlow 2.19's environment, MB", heap, at_most=1000)
 
     small, large = ([TFHPC, "explain", write_log(home / f"{mb}.log", mb)] for mb in (100, 1000))
-    compare("explain, 1 GB / 100 MB", once(large), once(small), at_most=12)
+    compare("explain, 1 GB / 100 MB", *medians([large, small], 5), at_most=12)
     ratio = peak_megabytes(large) / peak_megabytes(small)
     report("its memory, 1 GB / 100 MB", ratio, at_most=1.1)
