@@ -1,6 +1,7 @@
 """What the launcher, the hook and a module cost, and what the thread policy gains."""
 
 import os
+import random
 import statistics
 import subprocess
 import sys
@@ -80,8 +81,12 @@ def in_turns(starts, runs):
         assert status == 0
         return time.perf_counter() - start
 
-    rounds = [[once(*start) for start in starts] for _ in range(runs + 1)]
-    return [statistics.median(times) for times in zip(*rounds[1:])]
+    # A start is quicker after one like it, so the order differs in each round.
+    order, times = random.Random(1), [[] for _ in starts]
+    for _ in range(runs + 1):
+        for index in order.sample(range(len(starts)), len(starts)):
+            times[index].append(once(*starts[index]))
+    return [statistics.median(own[1:]) for own in times]
 
 
 def without_and_with_module(site):

@@ -27,7 +27,15 @@ with open(os.path.join(os.path.dirname(__file__), "sitecustomize.py"), "rb") as 
     text = source.read()
 header = MAGIC + b"\0" * (12 if sys.version_info >= (3, 7) else 4 * (sys.version_info[0] - 1))
 flags = __future__.absolute_import.compiler_flag  # else Python 2 looks inside the package first
-code = header + marshal.dumps(compile(text, "<tfhpc hook>", "exec", flags))
+
+
+def compiled(program):
+    # type: (bytes) -> bytes
+    return marshal.dumps(compile(program, "<tfhpc hook>", "exec", flags))
+
+
+# zipimport unmarshals a module twice, so it is given one that holds the hook as a single string.
+code = header + compiled(("eval(__import__('marshal').loads(%r))" % compiled(text)).encode())
 buffer = io.BytesIO()
 with zipfile.ZipFile(buffer, "w") as archive:
     for name in ("sitecustomize", "usercustomize"):
