@@ -7,6 +7,14 @@ set_property(SOURCE budget.cpp PROPERTY COMPILE_DEFINITIONS TFHPC_SURE_LAUNCHERS
 tfhpc_program(tfhpc-run bin main.cpp)
 target_link_libraries(tfhpc-run PRIVATE tfhpc_launcher)
 tfhpc_stand_alone(tfhpc-run)
+# The script changes only the speed, so a linker that cannot read it, such as gold, does without.
+set(script ${CMAKE_CURRENT_SOURCE_DIR}/start_up.ld)
+include(CheckLinkerFlag)
+check_linker_flag(CXX "-T${script}" TFHPC_LINKER_TAKES_SCRIPT)
+if(TFHPC_STATIC AND TFHPC_LINKER_TAKES_SCRIPT)
+  target_link_options(tfhpc-run PRIVATE "-T${script}")
+  set_property(TARGET tfhpc-run PROPERTY LINK_DEPENDS ${script})
+endif()
 
 # It names no library and no version of a symbol, so any system loads it.
 add_library(tfhpc-cpus MODULE schedulable_cpus.c)
