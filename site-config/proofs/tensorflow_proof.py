@@ -1,4 +1,7 @@
-"""Does in small what users do with TensorFlow, and names each part that does not work.
+"""Runs a matrix product, a convolution and a training step, and compares each with numpy.
+
+It then does in small what else users do with TensorFlow, and names each part that does not work.
+The first line must stay as it is, since `apply --adopt` knows earlier releases' copies by it.
 
 For TensorFlow 1 and 2, on Python 2.7 and 3. The proof job sets these:
 

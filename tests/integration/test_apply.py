@@ -250,6 +250,20 @@ def test_a_site_declares_itself_and_a_second_one_serves_the_same(site, base):
     assert edition(second, "thing/2.0") == "0"
 
 
+def test_an_earlier_releases_proof_is_not_taken_for_the_sites_own(site, base):
+    """It would be declared, and so be run for ever in place of each newer one."""
+    line = "Runs a matrix product, a convolution and a training step, and compares each with numpy."
+    for version, heading in [("1.0", line), ("2.0", "Our own.")]:
+        (site.home / "proof.py").write_text(f'"""{heading}\n"""\nimport tensorflow\n')
+        wheel = kernel_wheel(site.home, "x86-64", "tensorflow", version)
+        site.tfhpc("import", wheel, "--base", base, "--proof", "proof.py")
+    tables = site.tfhpc("apply", "--adopt", "--dry-run").stdout.split("[[serve]]")[1:]
+    assert [("tensorflow-1.0" in table, "proof =" in table) for table in tables] == [
+        (True, False),
+        (False, True),
+    ]
+
+
 @pytest.mark.parametrize(
     "archive", sorted(Path(__file__).parent.glob("old_sites/*.tar.gz")), ids=lambda x: x.name
 )
