@@ -74,7 +74,7 @@ std::string groups_table(const GroupOverview& report) {
 /// A column for each group, or a row for each cell where that would not fit a screen.
 std::string partitions_table(const std::vector<Group>& groups) {
     constexpr std::size_t widest = 120;
-    std::map<std::string, std::vector<Strings>> cells;
+    std::map<std::string, std::vector<Strings>, decltype(&natural_less)> cells(natural_less);
     for (std::size_t column = 0; column < groups.size(); ++column) {
         for (const auto& node : groups[column].nodes) {
             for (const auto& name : node.partitions) {

@@ -39,6 +39,12 @@ def test_the_table_has_a_cell_for_each_partition_and_group(surveyed):
     assert surveyed.json("groups")["safe_builds"] == {"batch": "sse4", "gpu": "avx"}
 
 
+def test_partitions_are_in_the_order_of_their_numbers(site):
+    site.add_node("n1", AVX2, ["part10", "part2"])
+    table = site.tfhpc("groups").stdout.split("\n\n")[1]
+    assert [row.split()[0] for row in table.splitlines()] == ["PARTITION", "part2", "part10"]
+
+
 def test_fewer_targets_than_groups_leave_a_node_with_none(surveyed):
     surveyed.write("site.toml", 'groups.targets = ["AVX", "avx-sm35-sm60"]')
     assert builds(surveyed) == {
