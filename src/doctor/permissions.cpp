@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "doctor/checks.hpp"
+#include "pipeline/imported_base.hpp"
 #include "site/proxy.hpp"
 #include "site/sharing.hpp"
 #include "support/file_lock.hpp"
@@ -190,7 +191,7 @@ Diagnoses check_permissions(const Site& site, const Catalog& catalog) {
         const auto& base = build.base;
         if (base.prefix.starts_with(root.string() + '/') || !seen.insert(base.prefix).second)
             continue;
-        if (const auto shut = closed_above(base.site_packages); !shut.empty()) {
+        if (const auto shut = closed_on_the_way(site.layout, base); !shut.empty()) {
             found.push_back({"unreadable",
                              "others cannot reach the base of " + build.name.version_module(),
                              "chmod go+x " + shell_words(shut) + " && chmod -R go+rX " +

@@ -134,8 +134,8 @@ void require_plain_prefix(const Base& base) {
                      "PATH cannot hold those. Name it by a symbolic link whose path has none.");
 }
 
-void warn_if_closed(const SiteLayout& site, const Base& base) {
-    std::set<fs::path> ways;
+Strings closed_on_the_way(const SiteLayout& site, const Base& base) {
+    std::set<fs::path> ways{base.site_packages};
     std::error_code unknown;
     for (const fs::path start : {base.site_packages, base.python}) {
         for (auto path : {start, fs::weakly_canonical(start, unknown)}) {
@@ -151,6 +151,12 @@ void warn_if_closed(const SiteLayout& site, const Base& base) {
         if ((fs::status(path, unknown).permissions() & fs::perms::others_exec) == fs::perms::none)
             closed.push_back(path);
     }
+    return closed;
+}
+
+void warn_if_closed(const SiteLayout& site, const Base& base) {
+    const auto closed = closed_on_the_way(site, base);
+    std::error_code unknown;
     std::optional<std::string> unreadable;
     visit_base(base, [&](const auto&, const fs::path& path, const FileStatus& status) {
         const mode_t needed = S_IROTH | ((status.st_mode & S_IXUSR) != 0 ? S_IXOTH : 0);

@@ -24,6 +24,9 @@ std::optional<std::int64_t> modified_at(const std::filesystem::path& path);
 /// Throws InputError for a prefix that cannot be put on PATH.
 void require_plain_prefix(const Base& base);
 
+/// The directories that others cannot enter on their way to the base, through any link.
+Strings closed_on_the_way(const SiteLayout& site, const Base& base);
+
 /// Warns if users who can read the site cannot read the base.
 void warn_if_closed(const SiteLayout& site, const Base& base);
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from environments import Environment, proofs_run
-from helpers import SSE4, need, processes_marked, wait_until
+from helpers import SSE4, need, open_to_all, processes_marked, wait_until
 from machines import UNSHARE_MOUNTS, fake_gpus, in_mount_namespace
 from test_proofs import fat_binary
 from wheels import compile_library, make_wheel
@@ -274,6 +274,16 @@ def test_an_environment_that_users_cannot_read_is_warned_of(site, closed):
     assert f"other users cannot read {path}," in warning
     site.run("sh", "-ec", warning.split("To let them: ")[1])
     assert "warning" not in env.publish().stderr
+
+
+def test_doctor_follows_a_link_into_a_closed_directory(site):
+    open_to_all(site.home)
+    env = Environment(site, "apps/env")
+    env.publish()
+    (site.home / "vault").mkdir(0o700)
+    env.prefix.symlink_to(env.prefix.rename(site.home / "vault/env"))
+    (finding,) = [one for one in site.findings() if one["id"] == "unreadable"]
+    assert f"chmod go+x {site.home}/vault " in str(finding)
 
 
 @pytest.mark.parametrize("mebibytes", [3, 6, 9])
