@@ -53,13 +53,18 @@ std::string verdict_table(const Site& site, const Audit& audit, const std::vecto
     return format_table(rows);
 }
 
-int check(const Site& site, const CheckOptions& options) {
+int check(const Context& context, const CheckOptions& options) try {
+    const auto& site = context.site();
     const auto result = check_path(site, options);
     const auto& [audit, nodes] = result;
     print_text(options.json
                    ? json_text(check_json(site, audit, nodes))
                    : audit_report(site.isa(), audit) + '\n' + verdict_table(site, audit, nodes));
     return result.runs_everywhere() ? exit_yes : exit_no;
+} catch (const std::exception& error) {
+    // Any other error would get the exit status of "does not run", which nothing has shown.
+    const auto ours = in_our_words(error);
+    throw InputError(ours.what(), ours.hint(), ours.file());
 }
 
 }  // namespace
@@ -79,7 +84,7 @@ Command check_command() {
             .summary = "Tell what a wheel, directory or ELF file needs, and where it runs",
             .example = "tfhpc check ~/venvs/tensorflow",
             .options = list,
-            .run = [options](const Context& context) { return check(context.site(), *options); }};
+            .run = [options](const Context& context) { return check(context, *options); }};
 }
 
 }  // namespace tfhpc

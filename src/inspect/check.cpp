@@ -53,11 +53,8 @@ bool CheckResult::runs_everywhere() const {
 CheckResult check_path(const Site& site, const CheckRequest& request) {
     auto nodes = nodes_named(site, request.nodes, request.groups);
     if (nodes.empty()) nodes.push_back(survey_this_machine(site));
-    // Any other error would get the exit status of "does not run", which nothing has shown.
     try {
         return {audit_with_base(site, request), nodes};
-    } catch (const Error& error) {
-        throw InputError(error.what(), error.hint(), error.file());
     } catch (const fs::filesystem_error& error) {
         const auto path = error.path1().empty() ? "all of " + request.path : error.path1().string();
         throw InputError("cannot read " + path + ": " + error.code().message(),

@@ -64,12 +64,23 @@ void report_warning(std::string_view text) {
     report_progress("tfhpc: warning: " + std::string(text));
 }
 
+Error in_our_words(const std::exception& error) {
+    if (const auto* ours = dynamic_cast<const Error*>(&error)) return *ours;
+    const auto* failure = dynamic_cast<const fs::filesystem_error*>(&error);
+    if (failure == nullptr || failure->path1().empty() || !failure->path2().empty())
+        return Error(error.what());
+    return Error(
+        "cannot use " + failure->path1().string() + ": " + failure->code().message(),
+        failure->code() == std::errc::permission_denied
+            ? "Ask its owner to open it and the directories above it, or run this as that user."
+            : "");
+}
+
 void report_error(const std::exception& error) {
-    report_progress(std::string("tfhpc: error: ") + error.what());
-    const auto* ours = dynamic_cast<const Error*>(&error);
-    if (ours != nullptr && !ours->hint().empty()) report_progress(indented(ours->hint(), 2));
-    if (held_output != nullptr)
-        held_output->errors.push_back(ours != nullptr ? *ours : Error(error.what()));
+    const auto ours = in_our_words(error);
+    report_progress(std::string("tfhpc: error: ") + ours.what());
+    if (!ours.hint().empty()) report_progress(indented(ours.hint(), 2));
+    if (held_output != nullptr) held_output->errors.push_back(ours);
 }
 
 }  // namespace tfhpc

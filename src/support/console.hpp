@@ -19,6 +19,8 @@ std::string indented(std::string_view text, std::size_t width);
 
 void report_progress(std::string_view line);
 void report_warning(std::string_view text);
+/// The standard library's errors name its own functions, and give no next step.
+Error in_our_words(const std::exception& error);
 /// Prints the cause, and the next step if it is an Error that has one.
 void report_error(const std::exception& error);
 

@@ -11,6 +11,7 @@ from admins import GROUP, hand_to, people
 from helpers import AVX, ROOT, SSE4, open_to_all, run
 from machines import in_mount_namespace
 from manual import blocks
+from sites import Site
 from wheels import kernel_wheel
 
 TIME = r"\d{4}-\d\d-\d\dT\d\d:\d\d:\d\d[+-]\d{4}"
@@ -127,6 +128,17 @@ def test_an_error_is_json_too_with_its_remedy_and_its_file(site):
     error = json.loads(done.stdout)["error"]
     assert error["cause"] in done.stderr and error["file"] == str(file)
     assert site.tfhpc("jobgen", "train.py", "--json", status=2).stdout == ""  # it is the script's
+
+
+def test_a_site_that_is_closed_to_the_user_is_named_with_a_next_step(tmp_path, installed):
+    open_to_all(tmp_path)
+    user = Site(tmp_path / "home", prefix=installed).owned_by("games")
+    (tmp_path / "closed").mkdir(0o700)
+    for command in (["status"], ["groups"], ["doctor"], ["check", "/bin/sh"]):
+        done = user.tfhpc("--site", tmp_path / "closed", *command, status=None)
+        assert done.returncode != 0 and f"error: cannot use {tmp_path}/closed/" in done.stderr
+        assert "Permission denied\n  Ask its owner" in done.stderr
+    assert done.returncode == 2  # of check, whose 1 is a verdict
 
 
 def test_errors_join_a_result_that_there_is(site):
