@@ -140,7 +140,7 @@ const char* key_for(Origin way) {
 }
 
 bool ServeTable::has_ended() const {
-    return remove_on && *remove_on <= today();
+    return has_come(remove_on);
 }
 
 std::string ServeTable::identity() const {

@@ -221,7 +221,7 @@ void refuse_contradictions(const Supplies& supplies) {
 void remove_due_builds(ApplyRun& run) {
     Builds due;
     for (const auto& build : run.catalog.builds) {
-        if (build.ends_on && *build.ends_on <= today()) due.push_back(&build);
+        if (has_come(build.ends_on)) due.push_back(&build);
     }
     remove_builds(run, due, end_has_come);
 }

@@ -176,7 +176,7 @@ void check_latest(const Site& site, const Catalog& catalog, const BuildRecord& r
 /// Nothing runs by itself, so what has had its time waits for the next command that publishes.
 void check_dates(const Site& site, const Catalog& catalog, Diagnoses& found) {
     for (const auto& build : catalog.builds) {
-        if (!build.ends_on || *build.ends_on > today()) continue;
+        if (!has_come(build.ends_on)) continue;
         const auto module = build.name.module();
         found.push_back({"removal-due", module + " was to be removed on " + *build.ends_on,
                          site.command({"modules"}), true, module});

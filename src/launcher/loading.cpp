@@ -71,7 +71,7 @@ bool outlasts(const RetiredBuild& removal, const LoadedModule& one,
 /// Until tfhpc next runs and removes it, only jobs get a module after its end date.
 void require_not_ended(const LoadedModule& one, const Environment& environment) {
     const auto end = one.catalog->end_of(one.module);
-    if (!end || *end > today() || is_in_a_job(environment) || is_loaded(one, environment)) return;
+    if (!has_come(end) || is_in_a_job(environment) || is_loaded(one, environment)) return;
     const auto successor = one.whole_catalog().successor_of(one.name());
     throw InputError(one.module + " was removed on " + *end,
                      successor ? "Use " + *successor + " instead." : "");

@@ -56,7 +56,7 @@ void retire_builds(const Site& site, Catalog& catalog, const Strings& builds,
 void retire_due_builds(const Site& site, Catalog& catalog) {
     std::map<std::string, Strings> due;
     for (const auto& build : catalog.builds) {
-        if (!build.ends_on || *build.ends_on > today()) continue;
+        if (!has_come(build.ends_on)) continue;
         const auto version = build.name.version_module();
         const bool is_whole = catalog.end_of(version) == build.ends_on;
         due[is_whole ? version : build.name.module()].push_back(build.name.module());

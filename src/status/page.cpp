@@ -147,7 +147,7 @@ private:
                       {"version", name.version},
                       {"python", join(version.facts.pythons, " or ")}};
         data.flags["is_default"] = usual != nullptr && usual->module() == module;
-        data.set_if("end", end ? (*end <= today() ? "ended " : "ends ") + *end : "");
+        data.set_if("end", end ? end_in_words(*end) : "");
         for (auto& [partition, reach] : version.facts.partitions) {
             if (unsurveyed_.contains(partition)) reach.nodes += unsurveyed_[partition].size();
         }

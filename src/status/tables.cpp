@@ -27,8 +27,7 @@ std::string stage_cell(const SiteStatus& status, const VersionStatus& version) {
         return join(stages, ", ");
     }
     if (version.is_hidden()) stages.emplace_back("hidden");
-    if (version.ends_on)
-        stages.push_back((*version.ends_on <= today() ? "ended " : "ends ") + *version.ends_on);
+    if (version.ends_on) stages.push_back(end_in_words(*version.ends_on));
     return stages.empty() ? "released" : join(stages, ", ");
 }
 
@@ -162,7 +161,7 @@ void note_gaps(const SiteStatus& status, Rows& notes) {
 }
 
 void note_served(const Site& site, const VersionStatus& version, Rows& notes) {
-    if (version.ends_on && *version.ends_on <= today()) {
+    if (has_come(version.ends_on)) {
         notes.push_back({version.module, "its end date has come; `" +
                                              site.command({"remove", version.module}) +
                                              "` removes it"});
