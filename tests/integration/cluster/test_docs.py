@@ -129,9 +129,8 @@ def test_the_docs_commands_work_in_order_and_print_what_is_shown(tmp_path):
     reader = Reader(new_site(tmp_path))
     (tmp_path / "apps/conda/envs").mkdir(parents=True)
     for name in ("tensorflow-1.10", "tensorflow-1.14"):
-        (tmp_path / "apps/conda/envs" / name).symlink_to(fetched(name))
-        # micromamba follows the link.
-        reader.paths[f"/apps/conda/envs/{name}"] = str(fetched(name))
+        # A link would lead into the cache, which doctor rightly finds closed in a private home.
+        run("cp", "-a", fetched(name), tmp_path / "apps/conda/envs" / name)
 
     for page in STORY:
         reader.follow(page)
