@@ -184,7 +184,7 @@ def jobs(site):
             run("scontrol", "update", f"JobId={job}", "ReqNodeList=n1", "TimeLimit=15")
 
     drain(move, intervene)
-    assert not events
+    assert not events, "\n".join(f"== {name}\n{job.log}" for name, job in jobs.items())
     return jobs
 
 
