@@ -41,8 +41,9 @@ std::shared_ptr<char> map_memory(std::size_t size, const Descriptor& file = Desc
     return {static_cast<char*>(start), [size](char* bytes) { ::munmap(bytes, size); }};
 }
 
+/// libzip 1.11 gives no bytes for an empty member, not even the two that it was deflated to.
 bool suits_libdeflate(const WheelArchive::Member& member) {
-    return member.deflated_size > 0 && member.deflated_size < most_in_memory();
+    return member.size > 0 && member.deflated_size > 0 && member.deflated_size < most_in_memory();
 }
 
 }  // namespace
