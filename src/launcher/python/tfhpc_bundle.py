@@ -163,7 +163,8 @@ def _spare_linecache():
         # type: (str, Any) -> Any
         if _Import.is_running() and filename in _served_files:
             try:
-                with sys.modules["tokenize"].open(filename) as source:
+                import tokenize  # from Python 3.13 on, linecache has not yet done so
+                with tokenize.open(filename) as source:
                     status, lines = os.fstat(source.fileno()), source.readlines()
                 if lines[-1].endswith("\n"):
                     linecache.cache[filename] = status.st_size, status.st_mtime, lines, filename
