@@ -192,7 +192,7 @@ def test_a_library_of_cryptographic_kernels_is_left_to_the_file_that_links_it(cp
 @pytest.mark.parametrize("asks", [False, True])
 def test_a_cryptographic_kernel_is_required_if_no_user_can_dispatch(cpus, qemu, asks):
     source = """#include <wmmintrin.h>
-    float mix(float a) { return _mm_aesenc_si128((__m128i){a}, (__m128i){a})[0]; }"""
+    float mix(float a) { __m128i v = {a}; return (_mm_aesenc_si128(v, v))[0]; }"""
     kernels = compile_library(cpus.home / "libaes.so", source, "-maes")
     # As in Abseil, the result is passed on in an object, so its reader looks like no dispatcher.
     source = """float mix(float);

@@ -232,7 +232,8 @@ def test_what_others_may_not_read_stays_so(site):
 def test_a_bundle_that_cannot_be_made_fails_nothing_and_one_goes_with_its_build(site):
     site.write("site.toml", 'build.grace = "1s"\n')
     blocked = site.root / "runtime/bundles" / (site.home / "env").relative_to("/")
-    (blocked / "lib/python3.11/site-packages.bundle/x").mkdir(parents=True)
+    python = "python" + sysconfig.get_python_version()
+    (blocked / "lib" / python / "site-packages.bundle/x").mkdir(parents=True)
     import_environment(site)
     assert shown(site) == "site site 7\n"
     assert "big/1.0-sse2 will be slower to import" in site.tfhpc("modules").stderr
