@@ -23,7 +23,8 @@ no-command = thing:Tool.main
 
 
 def whole_wheel(home):
-    run("cc", "-x", "c", "-", "-o", home / "native", stdin='int puts(); int main() { puts("C"); }')
+    source = '#include <stdio.h>\nint main() { puts("C"); }'
+    run("cc", "-x", "c", "-", "-o", home / "native", stdin=source)
     files = {
         "thing/__init__.py": "class Tool:\n    @staticmethod\n    def main(): print('main')\n",
         "thing/kernel.so": compile_library(home / "kernel.so").read_bytes(),
