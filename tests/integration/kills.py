@@ -69,6 +69,16 @@ ctypes.CDLL(it.__path__[0] + "/kernel.so"); print(it.EDITION)"""
         packages = {file.parent.name for file in files if "been removed" not in file.read_text()}
         return {package: self.edition_of(package) for package in packages}
 
+    def formats(self):
+        """Each record's format. A job that outlives the kill may be deleting old attempts."""
+        # This glob leaves out hidden folders, which are locks and trash.
+        for name in glob.glob("**/*.json", root_dir=self.site.root, recursive=True):
+            record = self.site.root / name
+            try:
+                yield json.loads(record.read_text())["format"]
+            except FileNotFoundError:
+                assert not record.parent.exists(), "an attempt goes whole or not at all"
+
 
 def survive(site, base, verb, kills):
     need(shutil.which("strace"), "strace")
@@ -86,9 +96,7 @@ def survive(site, base, verb, kills):
         assert after["bystander"] == 0
         if verb in ("build", "import"):
             assert after[package] in (before[package], victim.edition)
-        # This glob leaves out the folders of locks, which a job that lives on may delete meanwhile.
-        for record in glob.glob("**/*.json", root_dir=site.root, recursive=True):
-            assert json.loads((site.root / record).read_text())["format"] == 1
+        assert set(victim.formats()) == {1}
 
         again = site.tfhpc(*arguments, status=None)
         assert again.returncode == 0, again
