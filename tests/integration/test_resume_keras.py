@@ -41,6 +41,10 @@ def start(directory, restarts, environment, *arguments, **options):
     """Runs Python with what a job's script would give it. `restarts` is None outside of a job."""
     directory.mkdir(exist_ok=True)
     env = {"HOME": str(directory), "PATH": "/usr/bin:/bin"}
+    if environment.startswith("tensorflow-1."):
+        # Adam of TensorFlow 1.1 reads its variables while it updates them, so with more threads
+        # even two trainings that are never stopped may end apart.
+        env["TF_NUM_INTEROP_THREADS"] = "1"
     if restarts is not None:
         (directory / f"state/run-7.{restarts}").mkdir(parents=True)
         env.update(SLURM_JOB_ID="7", SLURM_RESTART_COUNT=str(restarts))
@@ -119,6 +123,7 @@ def test_the_keras_of_tensorflow_1_goes_on_too(tmp_path, version):
     whole = start(tmp_path / "whole", None, *command)
     start(tmp_path / "stopped", 0, *command, status=9)
     rest = start(tmp_path / "stopped", 1, *command)
+    assert " 1 inter-op" in rest.stderr
     ours, theirs = ([float(x) for x in done.stdout.split()] for done in (rest, whole))
     assert ours == pytest.approx(theirs, abs=1e-6), rest.stderr
     assert rest.stderr.count("training epoch") == whole.stderr.count("training epoch") - 3 > 0
