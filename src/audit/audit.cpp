@@ -3,6 +3,7 @@
 #include <malloc.h>
 
 #include "audit/auditor.hpp"
+#include "audit/elf_reader.hpp"
 #include "audit/python_base.hpp"
 #include "audit/wheel.hpp"
 

@@ -6,6 +6,7 @@
 #include <mutex>
 
 #include "audit/cuda_compat.hpp"
+#include "audit/elf_reader.hpp"
 #include "audit/fatbin.hpp"
 #include "audit/file_kinds.hpp"
 #include "audit/python_base.hpp"

@@ -85,20 +85,7 @@ std::optional<Number> number_at(Bytes bytes, std::size_t offset) {
     return value;
 }
 
-bool starts_like_elf(const fs::path& path);
-
 /// A symbol's demangled name, shortened to fit in a message.
 std::string demangled(std::string_view symbol);
-
-/// `code` also gives the relocations and the sections, which library search does not need.
-enum class Reading { links, code };
-
-/// Returns nothing unless the file is a program or a shared library. Throws InputError for a
-/// malformed file, calling it `shown`.
-std::optional<ElfImage> read_elf(const fs::path& path, const std::string& shown, Reading reading);
-
-/// Reads an ELF file from memory, with `Reading::code`.
-std::optional<ElfImage> read_elf(const std::shared_ptr<char>& bytes, std::size_t size,
-                                 const std::string& shown);
 
 }  // namespace tfhpc

@@ -9,6 +9,7 @@
 #include <mutex>
 #include <unordered_set>
 
+#include "audit/elf_reader.hpp"
 #include "support/error.hpp"
 #include "support/parallel.hpp"
 #include "support/system.hpp"

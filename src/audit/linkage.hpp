@@ -3,7 +3,7 @@
 #include <map>
 #include <unordered_map>
 
-#include "audit/elf_image.hpp"
+#include "audit/elf_reader.hpp"
 
 namespace tfhpc {
 

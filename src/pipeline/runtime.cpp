@@ -1,6 +1,6 @@
 #include "pipeline/runtime.hpp"
 
-#include "audit/elf_image.hpp"
+#include "audit/elf_reader.hpp"
 #include "pipeline/commands.hpp"
 #include "pipeline/hooks.hpp"
 #include "render/template.hpp"

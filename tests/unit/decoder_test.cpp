@@ -3,6 +3,7 @@
 
 #include <random>
 
+#include "audit/elf_reader.hpp"
 #include "audit/x86_decoder.hpp"
 #include "support/parallel.hpp"
 #include "testing.hpp"
